@@ -1,0 +1,148 @@
+#include "dims/facts.h"
+
+#include <utility>
+
+#include "support/lists.h"
+
+namespace onnxport {
+namespace {
+
+/// Proofs that need no range are nearly always immediate, so a longer search is not worth it.
+constexpr int kQuickSearch = 96;
+
+bool impossible(const std::vector<Cond>& conds, const Ranges& ranges, const Point& near, int budget) {
+  return solve(conds, ranges, near, budget).status == Solution::Status::None;
+}
+
+}  // namespace
+
+std::vector<Cond> Facts::with_related_facts(Cond cond) const {
+  std::vector<Cond> related = {cond}, rest = assumed_ + required_;
+  Dims symbols = cond.symbols();
+  for (size_t before = 0; before != related.size();) {
+    before = related.size();
+    std::erase_if(rest, [&](Cond fact) {
+      if (std::ranges::none_of(fact.symbols(), [&](Dim s) { return contains(symbols, s); })) return false;
+      related.push_back(fact);
+      symbols = symbols + fact.symbols();
+      return true;
+    });
+  }
+  return related;
+}
+
+Facts::Proof& Facts::proof_of(Cond cond) {
+  auto [entry, is_new] = proofs_[all_of(assumed_)].try_emplace(cond);
+  Proof& proof = entry->second;
+  if (is_new || (!proof.holds && proof.requirements != required_.size())) {
+    const std::vector<Cond> counterexample = with_related_facts(!cond);
+    const bool fails_here = std::ranges::all_of(counterexample, [&](Cond c) { return point_.satisfies(c); });
+    proof.holds = !fails_here && impossible(counterexample, ranges_, point_, kFullSearch);
+    proof.requirements = required_.size();
+  }
+  return proof;
+}
+
+bool Facts::holds_in_ranges(Cond cond) { return cond.is_constant() ? cond.is_true() : proof_of(cond).holds; }
+
+bool Facts::prove(Cond cond) {
+  if (cond.is_constant()) return cond.is_true();
+  Proof& proof = proof_of(cond);
+  if (proof.holds && !std::exchange(proof.noted, true)) note_reliance(with_related_facts(!cond));
+  return proof.holds;
+}
+
+void Facts::note_reliance(const std::vector<Cond>& counterexample) {
+  // Ends that the guard checks already cost nothing more, so they are tried first.
+  const auto checked_ranges = [&] {
+    Ranges checked;
+    for (const auto& [name, range] : ranges_)
+      checked[name] = {low_used_.contains(name) ? range.low : 0,
+                       high_used_.contains(name) ? range.high : Range::kUnbounded};
+    return checked;
+  };
+  const std::vector<Dim> own = counterexample[0].symbols(), all = all_of(counterexample).symbols();
+  for (const auto& [used, symbols] : {std::pair(&low_used_, &own), {&high_used_, &own}}) {
+    if (impossible(counterexample, checked_ranges(), point_, kQuickSearch)) return;
+    for (const Dim symbol : *symbols) used->insert(symbol.name());
+  }
+  if (all == own || impossible(counterexample, checked_ranges(), point_, kQuickSearch)) return;
+  for (const Cond cond : counterexample)
+    for (const Dim symbol : cond.symbols()) {
+      low_used_.insert(symbol.name());
+      high_used_.insert(symbol.name());
+    }
+}
+
+bool Facts::equal(const Dims& a, const Dims& b) {
+  return std::ranges::equal(a, b, [&](Dim x, Dim y) { return x == y || holds_in_ranges(eq(x, y)); }) &&
+         std::ranges::equal(a, b, [&](Dim x, Dim y) { return equal(x, y); });
+}
+
+Expr Facts::simplify(Expr e) {
+  if (e.kind() == Kind::Select) {
+    if (prove(e.arg(0))) return simplify(e.arg(1));
+    if (prove(!e.arg(0))) return simplify(e.arg(2));
+  } else if (e.kind() == Kind::Max || e.kind() == Kind::Min) {
+    const size_t larger = e.kind() == Kind::Max ? 0 : 1;
+    if (prove(ge(e.arg(0), e.arg(1)))) return simplify(e.arg(larger));
+    if (prove(le(e.arg(0), e.arg(1)))) return simplify(e.arg(1 - larger));
+  }
+  return e;
+}
+
+Solution Facts::find(Cond cond, const Point& near) const {
+  return solve(std::vector{cond} + assumed_ + required_, ranges_, near);
+}
+
+void Facts::require(Cond cond, const Location& where) {
+  if (cond.kind() == Kind::And) {
+    for (const Cond part : cond.args()) require(part, where);
+  } else if (!prove(cond)) {
+    const Requirement requirement{all_of(assumed_), cond, where};
+    if (contains(required_, requirement.whole())) return;
+    requirements_.push_back(requirement);
+    required_.push_back(requirement.whole());
+  }
+}
+
+bool Facts::point_is_legal() const {
+  return std::ranges::all_of(required_, [&](Cond cond) { return point_.satisfies(cond); });
+}
+
+std::vector<Requirement> Facts::essential_requirements() {
+  std::vector<Requirement> kept = requirements_;
+  const auto implied = [&](Cond cond, const std::vector<Requirement>& others) {
+    const std::vector<Cond> saved = std::exchange(required_, mapped(others, &Requirement::whole));
+    const std::vector<Cond> counterexample = with_related_facts(!cond);
+    required_ = saved;
+    if (!impossible(counterexample, ranges_, point_, kFullSearch)) return false;
+    note_reliance(counterexample);
+    return true;
+  };
+  for (Requirement& requirement : kept) {
+    if (!requirement.when.is_true() && implied(requirement.cond, kept)) requirement.when = Expr::boolean(true);
+    if (requirement.cond.kind() != Kind::Or) continue;
+    // An alternative that no size in the ranges needs only makes the report harder to read.
+    for (const Cond alternative : requirement.cond.args()) {
+      if (!implied((!requirement.when) | alternative, kept)) continue;
+      requirement.cond = alternative;
+      break;
+    }
+  }
+  for (int64_t i = std::ssize(kept) - 1; i >= 0; --i)
+    if (implied(kept[i].whole(), part(kept, 0, i) + part(kept, i + 1))) kept.erase(kept.begin() + i);
+  return kept;
+}
+
+std::vector<Cond> Facts::relied_on() const {
+  std::vector<Cond> conds;
+  for (const auto& [name, range] : ranges_) {
+    const Dim size = Expr::symbol(name);
+    if (low_used_.contains(name) && range.low > 0) conds.push_back(ge(size, range.low));
+    if (high_used_.contains(name) && range.high != Range::kUnbounded) conds.push_back(le(size, range.high));
+  }
+  return conds;
+}
+
+}  // namespace onnxport

@@ -1,0 +1,17 @@
+// Tensors between Python and C++.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "ir/tensor.h"
+
+namespace onnxport::python {
+
+/// A view of a CPU torch tensor or NumPy array, which it keeps alive. Throws Error for an element
+/// type that ONNX lacks.
+Tensor borrow_tensor(nanobind::handle tensor);
+
+/// The DType of a `torch.dtype`; throws Error if there is none.
+DType dtype_from(nanobind::handle dtype);
+
+}  // namespace onnxport::python

@@ -1,0 +1,29 @@
+// What recording a model yields.
+#pragma once
+
+#include "dims/facts.h"
+#include "ir/graph.h"
+
+namespace onnxport {
+
+/// A condition on sizes whose two sides are both in the graph.
+struct Branch {
+  Cond cond;
+  Location where;
+  std::vector<Cond> reached_when;
+};
+
+struct Capture {
+  /// Plain ONNX: bodies are in place, sizes are nodes and the guard is tied in. The graph's inputs
+  /// and outputs have their final, distinct names, and each output has a producer of its own.
+  std::unique_ptr<Model> model;
+  std::unique_ptr<Facts> facts;
+  std::vector<Requirement> requirements;
+  /// The ends of the ranges that the guard checks.
+  std::vector<Cond> guarded;
+  std::vector<Branch> branches;
+  /// Lines for the report.
+  std::vector<std::string> notes;
+};
+
+}  // namespace onnxport
