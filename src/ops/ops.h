@@ -16,12 +16,13 @@ class Operand {
 
   /// Empty for a number.
   Val tensor() const { return tensor_; }
-  Expr number() const { return number_; }
+  Expr number() const { return number_.value_or(0); }
+  /// A tensor is cast, and an optional input left out stays so.
   Val as(DType dtype) const;
 
  private:
   Val tensor_;
-  Expr number_;
+  std::optional<Expr> number_;
 };
 
 inline Facts& facts() { return Builder::current().facts(); }
@@ -32,6 +33,7 @@ inline bool decide(Cond cond) { return Builder::current().decide(cond); }
 /// Any ONNX operator with one result.
 Val op(const std::string& name, const Vals& inputs, Attributes attributes = {});
 /// An operator whose inputs share one element type: that of the first tensor among them.
+/// Numbers take that type; another tensor must have it already.
 Val elementwise(const std::string& name, const std::vector<Operand>& inputs, Attributes attributes = {});
 
 Val scalar(Expr value, DType dtype);

@@ -30,4 +30,7 @@ std::optional<Val> fold(const Request& request, const TensorType& result);
 /// NumPy's broadcasting, which ONNX and PyTorch share.
 Dims broadcast(const Dims& a, const Dims& b);
 
+/// The element type that holds expressions of `sort` exactly.
+DType dtype_of(Sort sort);
+
 }  // namespace onnxport
