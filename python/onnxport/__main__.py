@@ -1,0 +1,3 @@
+from onnxport._cli import main
+
+raise SystemExit(main())

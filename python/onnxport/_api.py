@@ -1,0 +1,68 @@
+"""The public functions. PyTorch is imported only once one of them is called."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from onnxport import _native
+from onnxport._error import reporting
+from onnxport._runtime import OnnxRuntime
+
+if TYPE_CHECKING:
+    import torch
+
+OLDEST_TORCH = (2, 13)
+
+
+def export(
+    model: "torch.nn.Module",
+    args: "torch.Tensor | tuple[Any, ...] | list[Any]",
+    path: str | os.PathLike[str],
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    shapes: Mapping[str, str | Sequence[int | str]] | None = None,
+    ranges: Mapping[str, tuple[int, int | None] | str | int] | None = None,
+    target: str = "onnxruntime",
+    opset: int | None = None,
+    verify: bool = True,
+    examples: Sequence[Any] = (),
+) -> _native.Report:
+    """Write `model` to `path` as ONNX, after checking that the file computes the same.
+
+    Args:
+        args, kwargs: An example call, `model(*args, **kwargs)`. `args` may be one tensor.
+        shapes: Shapes like `"B,3,32*H,32*W"`, by parameter of `forward` or by a path such as
+            `"past.0.1"`. An input that is left out keeps the example's shape.
+        ranges: The inclusive range of each named size; 1 or more if left out.
+        target: The runtime that the file is for.
+        opset: Write exactly this opset, or fail.
+        verify: Run the file at several sizes and compare it with the model.
+        examples: More real inputs to verify on, each like `args` or a dict by parameter.
+
+    Raises:
+        onnxport.Error: The model and any older file at `path` are then as they were.
+    """
+    options = _native.read_options(path, shapes, ranges, target, opset, verify)
+    return export_with(options, model, args, kwargs, examples)
+
+
+def export_with(
+    options: _native.ExportOptions, model: Any, args: Any, kwargs: Any, examples: Any = ()
+) -> _native.Report:
+    require_torch()
+    from onnxport._source import Source
+
+    source = Source(model, args, kwargs, examples)
+    with source.evaluating():
+        return _native.export(source, OnnxRuntime(), options)
+
+
+def require_torch() -> None:
+    oldest = "{}.{}".format(*OLDEST_TORCH)
+    install = f"install it with `pip install 'torch>={oldest}'`"
+    with reporting("no-torch", "exporting needs PyTorch", install, usage=True):
+        import torch
+    if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < OLDEST_TORCH:
+        message = f"onnxport needs PyTorch {oldest} or newer, and this is {torch.__version__}"
+        raise _native.error("old-torch", message, install, usage=True)

@@ -1,0 +1,48 @@
+"""The process around the command line, which is itself written in C++."""
+
+import os
+import sys
+from pathlib import Path
+
+from onnxport import _native
+from onnxport._api import export_with, require_torch
+from onnxport._runtime import RawTensor
+
+
+class Host:
+    """The methods of the C++ `Host`."""
+
+    def build_model(self, factory: str, weights: Path | None) -> bool:
+        require_torch()
+        from onnxport._factory import build, load_weights
+
+        self._model, self._args, self._kwargs = build(factory)
+        if weights is not None:
+            load_weights(self._model, weights)
+        return self._args is not None or self._kwargs is not None
+
+    def export_model(
+        self, keywords: dict[str, RawTensor], options: _native.ExportOptions
+    ) -> _native.Report:
+        from onnxport._source import to_torch
+
+        kwargs = {name: to_torch(raw) for name, raw in keywords.items()} or self._kwargs
+        return export_with(options, self._model, () if self._args is None else self._args, kwargs)
+
+
+def run(arguments: list[str]) -> tuple[int, str, str]:
+    """The exit status, and the text for stdout and for stderr."""
+    return _native.run_command(list(map(os.fsencode, arguments)), Host())
+
+
+def main() -> int:
+    arguments = sys.argv[1:]
+    del sys.argv[1:]  # the model's module may parse arguments of its own on import
+    # From here on, whatever the model's code prints goes to stderr, even from C or at exit.
+    with open(os.dup(1), "w", errors="backslashreplace") as results:
+        os.dup2(2, 1)
+        status, out, err = run(arguments)
+        sys.stdout.flush()
+        sys.stderr.write(err)
+        results.write(out)
+    return status

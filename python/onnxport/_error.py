@@ -1,0 +1,41 @@
+"""The package's one exception, and the ways to it from others."""
+
+import contextlib
+import traceback
+from collections.abc import Iterator
+
+from onnxport import _native
+
+
+class Error(Exception):
+    """Why onnxport refused or failed. `str` gives the text, and `diagnostics` the data."""
+
+    __module__ = "onnxport"
+
+    def __init__(self, *diagnostics: _native.Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+def bad_argument(message: str, help: str = "") -> Exception:
+    return _native.error("bad-argument", message, help, usage=True)
+
+
+@contextlib.contextmanager
+def reporting(code: str, what: str, help: str = "", usage: bool = False) -> Iterator[None]:
+    """Turns what other people's code raises into an Error at their innermost line."""
+    try:
+        yield
+    except Error:
+        raise
+    except (Exception, SystemExit) as error:
+        path, line = "", 0
+        for frame, number in traceback.walk_tb(error.__traceback__):
+            package = str(frame.f_globals.get("__name__")).partition(".")[0]
+            if package not in ("contextlib", "importlib", "onnxport", "runpy", "torch"):
+                path, line = frame.f_code.co_filename, number
+        message = f"{what}: {type(error).__name__}: {error}"
+        raise _native.error(code, message, help, usage=usage, path=path, line=line) from error

@@ -1,0 +1,55 @@
+"""Building the model that the command line names."""
+
+import importlib
+import importlib.util
+import operator
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from onnxport._error import bad_argument, reporting
+
+
+def build(factory: str) -> tuple[torch.nn.Module, Any, Any]:
+    """The model, args and kwargs; the last two are None if the factory leaves them out."""
+    place, _, name = factory.rpartition(":")
+    if not place or not name:
+        form = "write `package.module:function` or `file.py:function`"
+        raise bad_argument(f"`{factory}` does not name a factory", form)
+    with reporting("bad-factory", f"cannot load `{factory}`", usage=True):
+        found = operator.attrgetter(name)(_import(place))
+    with reporting("bad-factory", f"`{factory}` failed", usage=True):
+        made = found if isinstance(found, torch.nn.Module) else found()
+    parts = list(made) if isinstance(made, tuple | list) else [made]
+    if not 1 <= len(parts) <= 3 or not isinstance(parts[0], torch.nn.Module):
+        forms = "return a torch.nn.Module, `(model, args)` or `(model, args, kwargs)`"
+        raise bad_argument(f"`{factory}` gave a {type(made).__name__}", forms)
+    model, args, kwargs = [*parts, None, None][:3]
+    return model, args, kwargs
+
+
+def load_weights(model: torch.nn.Module, file: Path) -> None:
+    with reporting("bad-weights", f"cannot load the weights in `{file}`", usage=True):
+        if file.suffix == ".safetensors":
+            from safetensors.torch import load_model
+
+            load_model(model, file, strict=True)  # it knows that tied weights are stored once
+        else:
+            model.load_state_dict(torch.load(file, "cpu", weights_only=True), strict=True)
+
+
+def _import(place: str) -> ModuleType:
+    sys.path.insert(0, str(Path.cwd()))
+    if not place.endswith(".py"):
+        return importlib.import_module(place)
+    file = Path(place).resolve(strict=True)
+    sys.path.insert(0, str(file.parent))
+    spec = importlib.util.spec_from_file_location(file.stem, file)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(spec.name, module)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,189 @@
+"""A PyTorch model and its example, seen as a function of a flat list of tensors."""
+
+import contextlib
+import inspect
+import random
+import reprlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from onnxport import _native
+from onnxport._error import bad_argument, reporting
+from onnxport._runtime import RawTensor
+from onnxport._tree import leaves, map_tensors, tensors
+
+Named = list[tuple[str, torch.Tensor]]
+
+
+class Source:
+    def __init__(self, model: Any, args: Any, kwargs: Any, examples: Any) -> None:
+        self.model = _checked_model(model)
+        self._signature = inspect.signature(self.model.forward)
+        self.parameters = list(self._signature.parameters)
+        self._args, self._kwargs = _positional(args), {} if kwargs is None else kwargs
+        if not isinstance(self._kwargs, Mapping):
+            raise bad_argument(f"`kwargs` must be a dict, not {type(kwargs).__name__}")
+        if not isinstance(examples, tuple | list):
+            raise bad_argument(f"`examples` must be a list, not {type(examples).__name__}")
+        self._kwargs = dict(self._kwargs)
+        self._arguments = self._by_name(self._args, self._kwargs)
+        self.examples = [_inputs(self._arguments), *map(self._other_example, examples)]
+        self.inputs = [tensor for _, tensor in self.examples[0]]
+        self._was_training = any(module.training for module in self.model.modules())
+        self._left_out: dict[str, None] = {}
+
+    @property
+    def notes(self) -> list[str]:
+        fixed = [f"{name}={reprlib.repr(leaf)}" for name, leaf in _constants(self._arguments)]
+        notes = []
+        if self._was_training:
+            notes.append("the model was in training mode, and was exported in eval mode")
+        if fixed:
+            notes.append(f"not tensors, so fixed in the file: {_listed(fixed)}")
+        if self._left_out:
+            notes.append(f"not tensors, so not among the outputs: {_listed([*self._left_out])}")
+        return notes
+
+    @contextlib.contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Eval mode, after which the modes and the random generators are put back."""
+        with contextlib.ExitStack() as undo:
+            undo.enter_context(torch.random.fork_rng(devices=[]))
+            undo.callback(random.setstate, random.getstate())
+            undo.callback(np.random.set_state, np.random.get_state())
+            if self._was_training:
+                for module in self.model.modules():
+                    undo.callback(setattr, module, "training", module.training)
+                undo.callback(self.model.train, self.model.training)
+                self.model.eval()
+            yield
+
+    def call(self, inputs: list[torch.Tensor]) -> Named:
+        """Runs the model. Capture calls this too, so it must not look at sizes."""
+        remaining = iter(inputs)
+        args, kwargs = map_tensors((self._args, self._kwargs), lambda _: next(remaining))
+        result = self.model(*args, **kwargs)
+        numbered = isinstance(result, list | tuple) and not hasattr(result, "_fields")
+        found = leaves(result, "output" if numbered else "")
+        outputs = [(name or "output", leaf) for name, leaf in found if torch.is_tensor(leaf)]
+        if not outputs:
+            raise _native.error("no-outputs", "the model returns no tensor")
+        for name, leaf in found:
+            if leaf is not None and not torch.is_tensor(leaf):
+                self._left_out[name] = None
+        return outputs
+
+    def run(self, inputs: list[RawTensor]) -> list[torch.Tensor]:
+        return self._run(list(map(to_torch, inputs)))
+
+    def run_with_noise(self, inputs: list[RawTensor], seed: int) -> list[torch.Tensor]:
+        generator = torch.Generator().manual_seed(seed)
+
+        def shake(tensor: torch.Tensor) -> torch.Tensor:
+            if not tensor.is_floating_point():
+                return tensor
+            # Kernels round many times in a row, except that they sum half precision in float32.
+            size = torch.finfo(tensor.dtype).eps * (4 if tensor.element_size() > 2 else 1)
+            noise = torch.randn(tensor.shape, generator=generator, dtype=tensor.dtype)
+            return tensor * (1 + size * noise)
+
+        def shake_output(_module: Any, _args: Any, output: Any) -> Any:
+            return map_tensors(output, shake) if isinstance(output, torch.Tensor | tuple) else None
+
+        with contextlib.ExitStack() as hooks:
+            for module in self.model.modules():
+                if not isinstance(module, torch.jit.ScriptModule):
+                    hooks.enter_context(module.register_forward_hook(shake_output))
+            return self._run([shake(to_torch(raw)) for raw in inputs])
+
+    def _run(self, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
+        with _unchanged(self.model), torch.no_grad(), reporting("model-raised", "the model raised"):
+            return [_private_copy(tensor) for _, tensor in self.call(inputs)]
+
+    def _by_name(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments in the order of the call."""
+        try:
+            self._signature.bind_partial(*args, **kwargs)  # names an unknown keyword first
+            self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            usage = f"the parameters of `forward` are {', '.join(self.parameters)}"
+            raise bad_argument(f"the example does not fit `forward`: {error}", usage) from None
+        return {**self._signature.bind_partial(*args).arguments, **kwargs}
+
+    def _other_example(self, example: Any) -> Named:
+        """What `example` leaves out is as in the first one."""
+        with reporting("bad-example", "an example does not fit `forward`", usage=True):
+            if not isinstance(example, Mapping):
+                example = self._signature.bind_partial(*_positional(example)).arguments
+        arguments = {**self._arguments, **example}
+        if repr(_constants(arguments)) != repr(_constants(self._arguments)):
+            message = "the examples differ in arguments that are not tensors"
+            raise bad_argument(message, "those are fixed in the file, so export once for each")
+        return _inputs(arguments)
+
+
+def to_torch(raw: RawTensor) -> torch.Tensor:
+    data, name, shape = raw
+    dtype = getattr(torch, name)
+    flat = torch.frombuffer(data, dtype=dtype) if data else torch.empty(0, dtype=dtype)
+    return flat.reshape(shape).clone()
+
+
+def _checked_model(model: Any) -> torch.nn.Module:
+    if not isinstance(model, torch.nn.Module):
+        raise bad_argument(f"the model must be a torch.nn.Module, not {type(model).__name__}")
+    if isinstance(model, torch.jit.ScriptModule):
+        raise bad_argument("the model is TorchScript", "export the module that it was made from")
+    uncompiled: torch.nn.Module = getattr(model, "_orig_mod", model)  # what torch.compile wraps
+    return uncompiled
+
+
+def _positional(args: Any) -> tuple[Any, ...]:
+    if isinstance(args, torch.Tensor):
+        return (args,)
+    if not isinstance(args, tuple | list):
+        message = f"`args` must be a tensor or a tuple of arguments, not {type(args).__name__}"
+        raise bad_argument(message, "write `(value,)` for one argument, and keywords in `kwargs`")
+    return tuple(args)
+
+
+def _inputs(arguments: dict[str, Any]) -> Named:
+    found = tensors(arguments)
+    for name, tensor in found:
+        if tensor.device.type != "cpu":
+            message = f"input `{name}` is on {tensor.device}"
+            raise bad_argument(message, "move the model and the example to the CPU with `.cpu()`")
+        if tensor.is_complex() or tensor.is_nested or tensor.layout != torch.strided:
+            message = f"input `{name}` is complex, nested or sparse"
+            raise _native.error("unsupported-input", message, "pass a dense tensor of real numbers")
+    return [(name, _private_copy(tensor)) for name, tensor in found]
+
+
+def _private_copy(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.detach().clone(memory_format=torch.contiguous_format)
+
+
+def _constants(arguments: dict[str, Any]) -> list[tuple[str, Any]]:
+    found = leaves(arguments)
+    return [(name, leaf) for name, leaf in found if leaf is not None and not torch.is_tensor(leaf)]
+
+
+def _listed(items: list[str]) -> str:
+    return ", ".join(items[:6]) + (f" and {len(items) - 6} more" if len(items) > 6 else "")
+
+
+@contextlib.contextmanager
+def _unchanged(model: torch.nn.Module) -> Iterator[None]:
+    snapshot = _native.Snapshot([model])
+    saved = [(b, b.clone()) for b in model.buffers() if b.layout == torch.strided]
+    try:
+        yield
+    finally:
+        snapshot.restore()
+        with torch.inference_mode():
+            for buffer, before in saved:
+                if not torch.equal(buffer, before):
+                    buffer.resize_as_(before).copy_(before)

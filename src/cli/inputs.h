@@ -1,0 +1,36 @@
+// The options that describe a model's inputs, and an example made from them alone.
+#pragma once
+
+#include "trace/signature.h"
+
+namespace onnxport {
+
+class InputOptions {
+ public:
+  /// Each is as typed: "ids:B,S:int64", "S=1:512" and "S=7".
+  InputOptions(const std::vector<std::string>& inputs, const std::vector<std::string>& ranges,
+               const std::vector<std::string>& sizes);
+
+  std::map<std::string, std::string> shapes() const;
+  const Ranges& ranges() const { return ranges_; }
+  /// Whether a type or a size was given, which only `make_example` uses.
+  bool describes_example() const;
+  std::vector<NamedTensor> make_example() const;
+
+ private:
+  struct Input {
+    std::string name;
+    std::string text;
+    Dims shape;
+    std::optional<DType> dtype;
+  };
+
+  void add_input(const std::string& option);
+  Point example_sizes() const;
+
+  std::vector<Input> inputs_;
+  Ranges ranges_;
+  Ranges sizes_;
+};
+
+}  // namespace onnxport

@@ -1,0 +1,77 @@
+#include "driver/export.h"
+
+#include <strings.h>
+
+#include "passes/passes.h"
+
+namespace onnxport {
+namespace {
+
+Port port_of(const Value* value) { return {value->name, value->type}; }
+
+std::vector<Example> fit_examples(const std::vector<std::vector<NamedTensor>>& given,
+                                  const Signature& signature) {
+  std::vector<Example> examples;
+  for (const auto& inputs : given) {
+    try {
+      examples.push_back({mapped(inputs, &NamedTensor::tensor), sizes_of(signature, inputs)});
+    } catch (Error& error) {
+      throw error.note(fmt::format("in examples[{}]", examples.size() - 1));
+    }
+  }
+  return examples;
+}
+
+Report describe(const Capture& capture, const Signature& signature, const Written& written,
+                const Staging& staging, const std::filesystem::path& path) {
+  const Graph& graph = capture.model->graph;
+  Report report{.path = path,
+                .bytes = written.bytes,
+                .target = kDefaultTarget,
+                .inputs = mapped(graph.inputs, port_of),
+                .outputs = mapped(graph.outputs, port_of),
+                .ranges = signature.ranges,
+                .requirements = capture.requirements,
+                .guarded = capture.guarded,
+                .branches = capture.branches,
+                .notes = capture.notes};
+  if (written.has_data_file)
+    report.data_path = (is_symlink(path) ? staging.destination() : path).string() + ".data";
+  for_each_node(graph, [&](const Node&) { ++report.nodes; });
+  return report;
+}
+
+}  // namespace
+
+void check_target(const ExportOptions& options) {
+  if (strcasecmp(options.target.c_str(), kDefaultTarget) != 0)
+    throw Error("unknown-target", "there is no target `{}`", options.target)
+        .help(fmt::format("the only target is `{}`", kDefaultTarget))
+        .usage();
+  if (options.opset && *options.opset != kOpset)
+    throw Error("unsupported-opset", "onnxport cannot write opset {}", *options.opset)
+        .help(fmt::format("ask for opset {}, or leave the opset out", kOpset))
+        .usage();
+}
+
+Report export_model(Exportable& model, Runtime& runtime, const ExportOptions& options,
+                    const Interrupt& interrupt) {
+  check_target(options);
+  const auto given = model.examples();
+  const Signature signature = make_signature(given[0], model.parameters(), options.shapes, options.ranges);
+  const std::vector<Example> examples = fit_examples(given, signature);
+  Staging staging(options.destination);
+
+  const Capture capture = model.capture(signature);
+  interrupt();
+  finish(*capture.model, *capture.facts);
+  const Written written = write_model(*capture.model, staging, interrupt, options.largest_single_file);
+  Report report = describe(capture, signature, written, staging, options.destination);
+  if (options.verify)
+    report.verification = verify(staging.model(), capture, signature, examples, model, runtime);
+  interrupt();
+  staging.commit();
+  return report;
+}
+
+}  // namespace onnxport

@@ -1,0 +1,87 @@
+#include <nlohmann/json.hpp>
+
+#include "driver/report.h"
+
+namespace onnxport {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string dumped(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace); }
+
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json location_json(const Location& where) {
+  if (where.line == 0) return nullptr;
+  return {{"path", where.path}, {"line", where.line}, {"module", where.module}, {"text", where.text}};
+}
+
+Json axis_json(Dim dim) { return dim.is_constant() ? Json(dim.integer()) : Json(dim.str()); }
+
+Json port_json(const Port& port) {
+  return {{"name", port.name}, {"dtype", name_of(port.type.dtype)}, {"shape", mapped(port.type.shape, axis_json)}};
+}
+
+Json ranges_json(const Ranges& ranges) {
+  Json json = Json::object();
+  for (const auto& [name, range] : ranges)
+    json[name] = {range.low, range.high == Range::kUnbounded ? Json() : Json(range.high)};
+  return json;
+}
+
+Json condition_json(Cond cond, Cond when, const Location& where) {
+  return {{"condition", cond.str()},
+          {"when", when.is_true() ? Json() : Json(when.str())},
+          {"location", location_json(where)}};
+}
+
+Json trial_json(const Trial& trial) {
+  return {{"purpose", trial.purpose},
+          {"sizes", trial.sizes.sizes()},
+          {"error", trial.skipped.empty() ? Json(trial.error) : Json()},
+          {"needed_noise", trial.needed_noise},
+          {"skipped", or_null(trial.skipped)}};
+}
+
+Json verification_json(const Verification& verification) {
+  return {{"runtime", verification.runtime},
+          {"largest_error", verification.largest_error()},
+          {"trials", mapped(verification.trials, trial_json)}};
+}
+
+}  // namespace
+
+std::string to_json(const Report& report) {
+  const auto requirement_json = [](const Requirement& requirement) {
+    return condition_json(requirement.cond, requirement.when, requirement.where);
+  };
+  const auto branch_json = [](const Branch& branch) {
+    return condition_json(branch.cond, all_of(branch.reached_when), branch.where);
+  };
+  return dumped({{"ok", true},
+                 {"path", report.path.string()},
+                 {"data_path", or_null(report.data_path.value_or("").string())},
+                 {"bytes", report.bytes},
+                 {"nodes", report.nodes},
+                 {"opset", report.opset},
+                 {"target", report.target},
+                 {"inputs", mapped(report.inputs, port_json)},
+                 {"outputs", mapped(report.outputs, port_json)},
+                 {"ranges", ranges_json(report.ranges)},
+                 {"requirements", mapped(report.requirements, requirement_json)},
+                 {"guarded", mapped(report.guarded, &Expr::str)},
+                 {"branches", mapped(report.branches, branch_json)},
+                 {"notes", report.notes},
+                 {"verification", report.verification ? verification_json(*report.verification) : Json()}});
+}
+
+std::string to_json(const Diagnostic& diagnostic) {
+  const Json record = {{"code", diagnostic.code},
+                       {"message", diagnostic.message},
+                       {"location", location_json(diagnostic.where)},
+                       {"notes", diagnostic.notes},
+                       {"help", or_null(diagnostic.help)}};
+  return dumped({{"ok", false}, {"diagnostics", Json::array({record})}});
+}
+
+}  // namespace onnxport

@@ -1,0 +1,93 @@
+#include "driver/report.h"
+
+namespace onnxport {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+constexpr size_t kMostLines = 8;
+constexpr size_t kLongestLine = 200;
+
+std::string size_text(size_t bytes) {
+  const auto size = static_cast<double>(bytes);
+  if (size >= 1e9) return fmt::format("{:.2f} GB", size / 1e9);
+  if (size >= 1e6) return fmt::format("{:.1f} MB", size / 1e6);
+  return fmt::format("{:.1f} kB", size / 1e3);
+}
+
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string shortened(const std::string& text) {
+  if (text.size() <= kLongestLine) return text;
+  size_t end = kLongestLine;
+  while (end > 0 && (text[end] & 0xc0) == 0x80) --end;  // not inside a UTF-8 character
+  return text.substr(0, end) + "...";
+}
+
+std::string located(const std::string& text, const Location& where) {
+  return where.line > 0 ? fmt::format("{}  ({})", shortened(text), where.brief()) : shortened(text);
+}
+
+Lines capped(const Lines& lines) {
+  if (lines.size() <= kMostLines) return lines;
+  return part(lines, 0, kMostLines - 1) + Lines{fmt::format("and {} more", lines.size() - kMostLines + 1)};
+}
+
+std::string port_line(const Port& port) { return shortened(port.name + ": " + port.type.str()); }
+
+std::string requirement_line(const Requirement& requirement) {
+  const std::string when = requirement.when.is_true() ? "" : " if " + requirement.when.str();
+  return located(requirement.cond.str() + when, requirement.where);
+}
+
+std::string branch_line(const Branch& branch) { return located(branch.cond.str(), branch.where); }
+
+Lines range_lines(const Ranges& ranges) {
+  if (ranges.empty()) return {};
+  return {join(mapped(ranges, [](const auto& entry) { return entry.first + " in " + entry.second.str(); }))};
+}
+
+std::string trial_line(const Trial& trial) {
+  std::string line = trial.sizes.sizes().empty() ? trial.purpose
+                                                 : fmt::format("{}  ({})", trial.sizes.str(), trial.purpose);
+  if (trial.needed_noise) line += ", within the model's own rounding noise";
+  return trial.skipped.empty() ? line : shortened(line + ": " + trial.skipped);
+}
+
+Lines trial_lines(const Verification& verification, bool skipped) {
+  Lines lines;
+  for (const Trial& trial : verification.trials)
+    if (trial.skipped.empty() != skipped) lines.push_back(trial_line(trial));
+  return capped(lines);
+}
+
+}  // namespace
+
+std::string to_text(const Report& report) {
+  const std::string beside = report.data_path ? " and " + report.data_path->string() : "";
+  std::string out = printable(fmt::format("Wrote {}{}: {}, {}, opset {}", report.path.string(), beside,
+                                          size_text(report.bytes), counted(report.nodes, "node"), report.opset));
+  const auto section = [&](std::string_view label, const Lines& lines) {
+    for (size_t i = 0; i < lines.size(); ++i)
+      out += fmt::format("\n  {:<10}{}", i == 0 ? label : "", printable(lines[i]));
+  };
+  section("inputs", capped(mapped(report.inputs, port_line)));
+  section("outputs", capped(mapped(report.outputs, port_line)));
+  section("sizes", range_lines(report.ranges));
+  section("requires", capped(mapped(report.requirements, requirement_line)));
+  if (!report.guarded.empty()) section("checks", {join(mapped(report.guarded, &Expr::str))});
+  section("branches", capped(mapped(report.branches, branch_line)));
+  section("notes", report.notes);
+  if (const auto& done = report.verification) {
+    section("verified", Lines{fmt::format("on {}, largest error {:.1e}", done->runtime, done->largest_error())} +
+                            trial_lines(*done, false));
+    section("skipped", trial_lines(*done, true));
+  } else {
+    section("verified", {"no: the file was not run"});
+  }
+  return out;
+}
+
+}  // namespace onnxport

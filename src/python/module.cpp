@@ -1,0 +1,16 @@
+#include "python/capture.h"
+#include "python/errors.h"
+#include "python/export.h"
+
+NB_MODULE(_native, module) {
+  using namespace onnxport::python;
+  // Reports and errors often live until the interpreter ends, which is no leak.
+  nanobind::set_leak_warnings(false);
+  module.attr("version") = ONNXPORT_VERSION;
+  bind_errors(module);
+  bind_options(module);
+  bind_report(module);
+  bind_capture(module);
+  bind_export(module);
+  bind_command_line(module);
+}

@@ -1,0 +1,78 @@
+// PyTorch's mutable tensors and views, on top of immutable values.
+#pragma once
+
+#include "aten/call.h"
+
+namespace onnxport {
+
+/// The memory behind a tensor and its views.
+struct Storage {
+  /// What it holds now. Empty while PyTorch's own bytes say that, as for a constant.
+  Val contents;
+  size_t born = 0;     // Memory::clock at its creation
+  size_t version = 0;  // of PyTorch's bytes
+  bool preexisting = false;
+  /// Storages that are this same memory at some sizes and not at others.
+  std::shared_ptr<std::vector<std::weak_ptr<Storage>>> twins;
+  /// Where a twin was written. From then on the contents are unknown.
+  std::shared_ptr<const Location> clobbered;
+};
+
+/// A tensor: a whole storage, or a view of another place.
+struct Place {
+  std::shared_ptr<Storage> storage;
+  std::shared_ptr<Place> parent;
+  Call view;  // its first argument stands for the parent
+  size_t index = 0;
+  /// PyTorch's bytes, for a place that no size or input had a part in.
+  std::function<Tensor()> bytes;
+  std::string name;  // of a parameter or buffer
+
+  Val value, parent_value;  // `value` is right while the parent reads as `parent_value`
+  size_t version = 0;
+
+  bool is_constant() const { return bytes && !storage->contents; }
+  Place& root() { return parent ? parent->root() : *this; }
+};
+using PlacePtr = std::shared_ptr<Place>;
+
+/// The contents of storages, as saved or written during one branch.
+using Contents = std::vector<std::pair<std::shared_ptr<Storage>, Val>>;
+
+class Memory {
+ public:
+  PlacePtr fresh(Val contents);
+  PlacePtr constant(std::function<Tensor()> bytes, bool preexisting);
+  /// `value` is the view's lowered result, or empty for a constant view, which gives `bytes`.
+  static PlacePtr view(const PlacePtr& parent, Call call, size_t index, Val value, std::function<Tensor()> bytes);
+  static void make_twins(const Place& a, const Place& b);
+
+  static void check_readable(const Place& place);
+  static Val read(Place& place);
+  void write(Place& place, Val value);
+
+  /// Whether a write must go into the graph although all its operands are constants: PyTorch's
+  /// bytes could not be put back before the other side of a branch runs.
+  bool must_trace_write(const Place& place) const;
+  /// Call before PyTorch writes to `place`. If `traced`, `write` must follow.
+  static void prepare_write(Place& place, bool traced);
+  static bool touches_preexisting(const Place& place);
+
+  /// From here on, remembers what older storages held before their first write.
+  void open_journal();
+  /// Undoes the writes since `open_journal` or the last call, and returns what they had stored.
+  Contents roll_back();
+  void close_journal() { journals_.pop_back(); }
+  void store(const std::shared_ptr<Storage>& storage, Val contents);
+
+ private:
+  struct Journal {
+    size_t opened;
+    Contents before;
+  };
+
+  size_t clock_ = 0;
+  std::vector<Journal> journals_;
+};
+
+}  // namespace onnxport

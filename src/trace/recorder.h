@@ -1,0 +1,58 @@
+// The builder of one capture. It answers conditions on sizes and remembers the sides left open.
+#pragma once
+
+#include "trace/capture.h"
+#include "trace/memory.h"
+#include "trace/signature.h"
+
+namespace onnxport {
+
+class Region;
+
+class Recorder : public Builder {
+ public:
+  /// `before_fork` is called when a condition turns out to have two sides; it may throw.
+  Recorder(Capture& capture, const Signature& signature, std::function<void()> before_fork);
+
+  const Vals& inputs() const { return inputs_; }
+  Memory& memory() { return memory_; }
+
+  bool decide(Cond cond) override;
+  Expr pin(Expr e, std::string_view use) override;
+  /// Like `pin`, but a refusal waits until the run ends normally, and so never comes for text
+  /// that only goes into an exception.
+  Expr pin_unless_raising(Expr e, std::string_view use);
+
+  /// Counts the moves between sizes. It is 0 at the example, and real tensors made in another
+  /// epoch have other sizes.
+  size_t epoch() const { return epoch_; }
+  /// After a requirement was found that the present sizes break: moves to sizes that reach the
+  /// same place and meet it, if there are any.
+  bool move_to_legal_sizes();
+
+  /// How to change the ranges so that `cond` keeps the answer that it has at the example.
+  std::string advice_for(Cond cond);
+
+  /// Choices made at the same join can share one If.
+  std::unordered_map<const Node*, size_t>& choice_groups() { return choice_groups_; }
+
+ private:
+  friend class Region;
+
+  void move_to(Point point);
+  bool has_few_values(Expr e);
+  Error frozen(Expr e, std::string_view use);
+
+  Capture& capture_;
+  const Signature& signature_;
+  std::function<void()> before_fork_;
+  Vals inputs_;
+  Memory memory_;
+  std::vector<Region*> regions_;
+  std::unordered_map<const Node*, size_t> choice_groups_;
+  size_t epoch_ = 0;
+  size_t epochs_ = 0;
+  size_t forks_ = 0;
+};
+
+}  // namespace onnxport

@@ -1,0 +1,206 @@
+#include "trace/region.h"
+
+#include <utility>
+
+#include "trace/choice.h"
+
+namespace onnxport {
+namespace {
+
+constexpr size_t kMostRuns = 64;
+
+}  // namespace
+
+Region::Region(Recorder& recorder)
+    : recorder_(recorder), facts_(recorder.facts()), assumed_before_(facts_.assumed().size()),
+      entry_(facts_.point()) {
+  recorder_.regions_.push_back(this);
+  recorder_.memory_.open_journal();
+}
+
+Region::~Region() {
+  if (open_) leave();
+}
+
+void Region::leave() {
+  open_ = false;
+  std::erase(recorder_.regions_, this);
+  recorder_.memory_.close_journal();
+  facts_.retract_to(std::min(assumed_before_, facts_.assumed().size()));
+}
+
+bool Region::move_to_open_leaf(Fork& fork, std::vector<Cond> conds) {
+  if (fork.branch)
+    return move_to_open_leaf(*fork.if_true, conds + std::vector{fork.branch->cond}) ||
+           move_to_open_leaf(*fork.if_false, conds + std::vector{!fork.branch->cond});
+  if (fork.state != Fork::State::Open) return false;
+  const Cond last = conds.back();
+  conds.pop_back();
+  const Assuming on_the_way(facts_, conds);
+  Solution sizes = facts_.find(last, entry_);
+  if (sizes.status != Solution::Status::Found) {
+    fork.state = Fork::State::Failed;  // a requirement met since the fork rules this side out
+    return false;
+  }
+  recorder_.move_to(std::move(sizes.point));
+  return true;
+}
+
+bool Region::start_run() {
+  if (started_ > 0 && !move_to_open_leaf(root_, {})) {
+    if (!runs_.empty()) {
+      facts_.move_to(runs_[0].point);
+      recorder_.epoch_ = runs_[0].epoch;
+      record_outcomes(root_);
+    }
+    return false;
+  }
+  if (++started_ > kMostRuns)
+    throw Error("too-many-paths", "the sizes choose among more than {} ways through the model from here", kMostRuns)
+        .at(root_.branch->where)
+        .note(fmt::format("the first condition is `{}`", root_.branch->cond.str()))
+        .help(recorder_.advice_for(root_.branch->cond));
+  cursor_ = &root_;
+  return true;
+}
+
+void Region::record_outcomes(const Fork& fork) {
+  if (!fork.branch) return;
+  const auto& [cond, where, reached_when] = *fork.branch;
+  if (fork.if_true->all_failed() || fork.if_false->all_failed()) {
+    const bool holds = fork.if_false->all_failed();
+    facts_.require(holds ? cond : !cond, where);
+    record_outcomes(holds ? *fork.if_true : *fork.if_false);
+    return;
+  }
+  std::vector<Branch>& known = recorder_.capture_.branches;
+  if (std::ranges::none_of(known, [&](const Branch& other) {
+        return (other.cond == cond || other.cond == !cond) && other.reached_when == fork.branch->reached_when;
+      }))
+    known.push_back(*fork.branch);
+  for (const bool side : {true, false}) {
+    const Assuming inside(facts_, {side ? cond : !cond});
+    record_outcomes(side ? *fork.if_true : *fork.if_false);
+  }
+}
+
+void Region::descend() {
+  const Cond cond = cursor_->branch->cond;
+  const bool holds = facts_.point().satisfies(cond);
+  facts_.assume(holds ? cond : !cond);
+  cursor_ = (holds ? cursor_->if_true : cursor_->if_false).get();
+}
+
+bool Region::retrace(Cond taken) {
+  while (!facts_.prove(taken)) {
+    if (!cursor_->branch) return false;
+    descend();
+  }
+  return true;
+}
+
+void Region::fork(Cond taken) {
+  cursor_->branch = {taken, *recorder_.where(), facts_.assumed()};
+  cursor_->id = ++recorder_.forks_;
+  cursor_->if_true = std::make_unique<Fork>();
+  cursor_->if_false = std::make_unique<Fork>();
+  descend();
+}
+
+std::optional<Cond> Region::last_condition() const {
+  return facts_.assumed().empty() ? std::nullopt : std::optional(facts_.assumed().back());
+}
+
+void Region::refuse_unless_raising(Error error) {
+  if (!refusal_) refusal_ = std::move(error);
+}
+
+Contents Region::end_run(Fork::State state) {
+  cursor_->state = state;
+  facts_.retract_to(assumed_before_);
+  return recorder_.memory_.roll_back();
+}
+
+void Region::finish_run() {
+  if (refusal_) {
+    // The exception that the text is for may still come, further out.
+    const size_t depth = recorder_.regions_.size();
+    if (depth == 1 || root_.branch) throw Error(*refusal_);
+    recorder_.regions_[depth - 2]->refuse_unless_raising(*refusal_);
+  }
+  while (cursor_->branch) descend();
+  cursor_->run = runs_.size();
+  std::vector<Cond> conds = part(facts_.assumed(), static_cast<int64_t>(assumed_before_));
+  runs_.push_back({std::move(conds), end_run(Fork::State::Finished), facts_.point(), recorder_.epoch_});
+}
+
+void Region::fail_run() {
+  refusal_.reset();
+  while (cursor_->branch) descend();
+  end_run(Fork::State::Failed);
+}
+
+void Region::abandon() {
+  const Contents written = recorder_.memory_.roll_back();
+  leave();
+  for (const auto& [storage, contents] : written) recorder_.memory_.store(storage, contents);
+  if (!root_.branch || recorder_.regions_.empty()) return;
+  recorder_.regions_.back()->refuse_unless_raising(
+      Error("caught-exception", "the model catches an exception that depends on `{}`", root_.branch->cond.str())
+          .at(root_.branch->where)
+          .help(recorder_.advice_for(root_.branch->cond)));
+}
+
+void Region::in_run(size_t run, const std::function<void()>& visit) {
+  const Assuming inside(facts_, runs_[run].conds);
+  for (const auto& [storage, contents] : runs_[run].written) recorder_.memory_.store(storage, contents);
+  visit();
+  recorder_.memory_.roll_back();
+}
+
+template <typename T, typename Choose>
+T Region::join_tree(const Fork& fork, const std::vector<T>& by_run, Choose choose) const {
+  if (!fork.branch) return by_run[fork.run];
+  if (fork.if_false->all_failed()) return join_tree(*fork.if_true, by_run, choose);
+  if (fork.if_true->all_failed()) return join_tree(*fork.if_false, by_run, choose);
+  const auto side = [&](const Fork& below, Cond cond) {
+    const Assuming inside(facts_, {cond});
+    return join_tree(below, by_run, choose);
+  };
+  const T if_true = side(*fork.if_true, fork.branch->cond);
+  return choose(fork, if_true, side(*fork.if_false, !fork.branch->cond));
+}
+
+std::optional<Val> Region::join(const Vals& by_run) {
+  if (std::ranges::any_of(by_run, [&](Val x) { return x.dtype() != by_run[0].dtype() || x.rank() != by_run[0].rank(); }))
+    return std::nullopt;
+  return join_tree(root_, by_run, [&](const Fork& fork, Val a, Val b) {
+    recorder_.locate(std::make_shared<Location>(fork.branch->where));
+    const Val chosen = choose(fork.branch->cond, a, b);
+    if (is_choice(chosen->producer)) recorder_.choice_groups_.try_emplace(chosen->producer, fork.id);
+    return chosen;
+  });
+}
+
+Expr Region::join(const std::vector<Expr>& by_run) const {
+  return join_tree(root_, by_run, [](const Fork& fork, Expr a, Expr b) { return choose(fork.branch->cond, a, b); });
+}
+
+void Region::close() {
+  Contents joined;
+  for (const Run& writer : runs_) {
+    for (const auto& entry : writer.written) {
+      const auto is_same = [&](const auto& other) { return other.first == entry.first; };
+      if (std::ranges::any_of(joined, is_same)) continue;
+      const Vals by_run = mapped(runs_, [&](const Run& run) {
+        const auto found = std::ranges::find_if(run.written, is_same);
+        return found == run.written.end() ? entry.first->contents : found->second;
+      });
+      joined.emplace_back(entry.first, join(by_run).value());
+    }
+  }
+  leave();
+  for (const auto& [storage, contents] : joined) recorder_.memory_.store(storage, contents);
+}
+
+}  // namespace onnxport

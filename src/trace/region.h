@@ -1,0 +1,82 @@
+// A stretch of the model that runs once for each way through its conditions.
+#pragma once
+
+#include "trace/recorder.h"
+
+namespace onnxport {
+
+/// The owner repeats the stretch while `start_run` says so, ends each run with `finish_run` or
+/// `fail_run`, and then joins what the finished runs made. The first run is at the sizes that
+/// the region was entered with; each other one is at sizes found for it. Regions nest.
+class Region {
+ public:
+  explicit Region(Recorder& recorder);
+  Region(const Region&) = delete;
+  Region& operator=(const Region&) = delete;
+  ~Region();
+
+  bool start_run();
+  void finish_run();
+  /// The model raised, so the way here becomes a requirement on the inputs.
+  void fail_run();
+  /// For an exception that leaves the region at the example's sizes.
+  void abandon();
+
+  size_t finished_runs() const { return runs_.size(); }
+  /// The first condition met, if any, and where.
+  const std::optional<Branch>& first_branch() const { return root_.branch; }
+  /// The latest condition of the present run.
+  std::optional<Cond> last_condition() const;
+
+  /// Calls `visit` with the conditions and the memory of a finished run.
+  void in_run(size_t run, const std::function<void()>& visit);
+  /// One item for each finished run becomes one that is right in all. Empty if their element
+  /// types or ranks differ.
+  std::optional<Val> join(const Vals& by_run);
+  Expr join(const std::vector<Expr>& by_run) const;
+  /// Joins the writes to older tensors, and ends the region.
+  void close();
+
+  /// Follows the forks of earlier runs until `taken` is known. False if it is a new condition.
+  bool retrace(Cond taken);
+  void fork(Cond taken);
+  void refuse_unless_raising(Error error);
+
+ private:
+  struct Fork {
+    enum class State : uint8_t { Open, Finished, Failed } state = State::Open;  // of a leaf
+    std::optional<Branch> branch;
+    std::unique_ptr<Fork> if_true, if_false;
+    size_t run = 0;
+    size_t id = 0;
+
+    bool all_failed() const { return branch ? if_true->all_failed() && if_false->all_failed() : state == State::Failed; }
+  };
+  struct Run {
+    std::vector<Cond> conds;
+    Contents written;
+    Point point;
+    size_t epoch;
+  };
+
+  void descend();
+  Contents end_run(Fork::State state);
+  bool move_to_open_leaf(Fork& fork, std::vector<Cond> conds);
+  void record_outcomes(const Fork& fork);
+  template <typename T, typename Choose>
+  T join_tree(const Fork& fork, const std::vector<T>& by_run, Choose choose) const;
+  void leave();
+
+  Recorder& recorder_;
+  Facts& facts_;
+  size_t assumed_before_;
+  Point entry_;
+  Fork root_;
+  Fork* cursor_ = &root_;
+  std::vector<Run> runs_;
+  size_t started_ = 0;
+  std::optional<Error> refusal_;
+  bool open_ = true;
+};
+
+}  // namespace onnxport

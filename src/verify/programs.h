@@ -1,0 +1,31 @@
+// The two things that verification holds against each other.
+#pragma once
+
+#include <filesystem>
+
+#include "trace/signature.h"
+
+namespace onnxport {
+
+using Tensors = std::vector<Tensor>;
+
+/// The program that was exported. Runs leave no trace, and throw Error if the program fails.
+class Source {
+ public:
+  virtual ~Source() = default;
+  virtual Tensors run(const Tensors& inputs) = 0;
+  /// With noise of the size of rounding errors on the inputs and on inner results.
+  virtual Tensors run_with_noise(const Tensors& inputs, int seed) = 0;
+};
+
+/// What runs ONNX files. Failures are thrown as Error, in the runtime's own words.
+class Runtime {
+ public:
+  virtual ~Runtime() = default;
+  /// "onnxruntime 1.32.0"
+  virtual std::string name() = 0;
+  virtual void load(const std::filesystem::path& file) = 0;
+  virtual Tensors run(const std::vector<NamedTensor>& inputs) = 0;
+};
+
+}  // namespace onnxport

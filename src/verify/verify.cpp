@@ -1,0 +1,180 @@
+#include "verify/verify.h"
+
+#include "verify/compare.h"
+#include "verify/inputs.h"
+
+namespace onnxport {
+namespace {
+
+constexpr int kNoisyRuns = 3;
+constexpr const char* kWhatToDo =
+    "nothing was written; unless the model is random or acts differently while it is exported, this "
+    "is a fault in onnxport: please report it";
+
+std::string type_text(const Tensor& tensor) {
+  return TensorType{tensor.dtype(), {tensor.shape().begin(), tensor.shape().end()}}.str();
+}
+
+bool same_type(const Tensor& a, const Tensor& b) { return a.dtype() == b.dtype() && a.shape() == b.shape(); }
+
+std::string position_text(int64_t index, const Ints& shape) {
+  Dims position;
+  for (size_t axis = 0; const int64_t stride : contiguous_strides(shape))
+    position.emplace_back(index / stride % shape[axis++]);
+  return to_string(position);
+}
+
+std::string occasion(const Trial& trial) {
+  return trial.sizes.sizes().empty() ? fmt::format("({})", trial.purpose)
+                                     : fmt::format("at {} ({})", trial.sizes.str(), trial.purpose);
+}
+
+Error differs(const Value& output, const Trial& trial, const std::string& how) {
+  return Error("verification-failed", "output `{}` is wrong {}: {}", output.name, occasion(trial), how)
+      .at(output.producer != nullptr ? *output.producer->where : Location())
+      .help(kWhatToDo);
+}
+
+void check_type(const Value& output, const Trial& trial, const Tensor& got, const Tensor& expected) {
+  if (!same_type(got, expected))
+    throw differs(output, trial,
+                  fmt::format("the file gives {}, the model {}", type_text(got), type_text(expected)));
+  const auto fits = [&](Dim dim, int64_t size) {
+    return !is_known_at(dim, trial.sizes) || trial.sizes.satisfies(eq(dim, size));
+  };
+  if (output.type.dtype != got.dtype() || !std::ranges::equal(output.type.shape, got.shape(), fits))
+    throw differs(output, trial,
+                  fmt::format("the file declares {}, but gives {}", output.type.str(), type_text(got)));
+}
+
+class Verifier {
+ public:
+  Verifier(const Graph& graph, const Tensors& example, Source& source, Runtime& runtime)
+      : graph_(graph), example_(example), source_(source), runtime_(runtime) {}
+
+  Trial on_example(std::string purpose, const Example& example) {
+    Trial trial{std::move(purpose), example.sizes};
+    check(trial, example.inputs, source_.run(example.inputs));
+    return trial;
+  }
+
+  /// The source may reject made-up values, so the example's own are the second choice, if allowed.
+  Trial on_new_inputs(Trial trial, bool may_tile) {
+    const auto vary = [&](const Tensor& tensor, const Ints& shape) { return varied(tensor, shape, random_); };
+    if (trial.skipped.empty() && !attempt(trial, vary) && may_tile && attempt(trial, tiled))
+      trial.purpose += ", with the example's values";
+    return trial;
+  }
+
+ private:
+  /// Whether the source accepted the inputs.
+  bool attempt(Trial& trial, const std::function<Tensor(const Tensor&, const Ints&)>& derive) {
+    Tensors inputs, expected;
+    for (size_t i = 0; i < example_.size(); ++i)
+      inputs.push_back(derive(example_[i], trial.sizes.integers(graph_.inputs[i]->type.shape)));
+    try {
+      expected = source_.run(inputs);
+    } catch (const Error& error) {
+      trial.skipped = error.diagnostic.message;
+      return false;
+    }
+    trial.skipped.clear();
+    check(trial, inputs, expected);
+    return true;
+  }
+
+  void check(Trial& trial, const Tensors& inputs, const Tensors& expected) {
+    const Tensors got = run_file(trial, inputs);
+    if (got.size() != expected.size())
+      throw Error("verification-failed", "the file gives {} outputs {}, the model {}", got.size(),
+                  occasion(trial), expected.size())
+          .help(kWhatToDo);
+    std::optional<std::vector<Tensors>> noisy;
+    for (size_t i = 0; i < got.size(); ++i) {
+      const Value& output = *graph_.outputs.at(i);
+      check_type(output, trial, got[i], expected[i]);
+      Comparison result = compare(got[i], expected[i]);
+      if (result.wrong > 0) {
+        if (!noisy) noisy = noisy_outputs(inputs, expected);
+        result = compare(got[i], expected[i], (*noisy)[i]);
+        trial.needed_noise = true;
+      }
+      if (result.wrong > 0)
+        throw differs(output, trial,
+                      fmt::format("{} of {} elements differ, with an error of {:.2g}", result.wrong,
+                                  got[i].numel(), result.error))
+            .note(fmt::format("at {} the file gives {:.7g}, the model {:.7g}",
+                              position_text(result.worst, got[i].shape()), result.got, result.expected));
+      trial.error = std::max(trial.error, result.error);
+    }
+  }
+
+  Tensors run_file(const Trial& trial, const Tensors& inputs) {
+    std::vector<NamedTensor> named;
+    for (size_t i = 0; i < inputs.size(); ++i) named.push_back({graph_.inputs[i]->name, inputs[i]});
+    try {
+      return runtime_.run(named);
+    } catch (const Error& error) {
+      throw Error("runtime-failed", "{} cannot run the file {}", runtime_.name(), occasion(trial))
+          .note(error.diagnostic.message)
+          .help(kWhatToDo);
+    }
+  }
+
+  /// For each output, what the source gives under noise.
+  std::vector<Tensors> noisy_outputs(const Tensors& inputs, const Tensors& expected) {
+    std::vector<Tensors> outputs(expected.size());
+    for (int seed = 0; seed < kNoisyRuns; ++seed) {
+      Tensors run;
+      try {
+        run = source_.run_with_noise(inputs, seed);
+      } catch (const Error&) {
+        continue;  // a run that fails excuses nothing
+      }
+      if (!std::ranges::equal(run, expected, same_type)) continue;
+      for (size_t i = 0; i < run.size(); ++i) outputs[i].push_back(run[i]);
+    }
+    return outputs;
+  }
+
+  const Graph& graph_;
+  const Tensors& example_;
+  Source& source_;
+  Runtime& runtime_;
+  Random random_;  // NOLINT(bugprone-random-generator-seed): every export tries the same inputs
+};
+
+void load(Runtime& runtime, const std::filesystem::path& file) {
+  try {
+    runtime.load(file);
+  } catch (const Error& error) {
+    throw Error("runtime-failed", "{} cannot load the file", runtime.name())
+        .note(error.diagnostic.message)
+        .help("nothing was written; if the runtime lacks an operator for this element type, export "
+              "the model in float32");
+  }
+}
+
+}  // namespace
+
+double Verification::largest_error() const {
+  double largest = 0;
+  for (const Trial& trial : trials) largest = std::max(largest, trial.error);
+  return largest;
+}
+
+Verification verify(const std::filesystem::path& file, const Capture& capture, const Signature& signature,
+                    const std::vector<Example>& examples, Source& source, Runtime& runtime) {
+  Verification done{runtime.name()};
+  load(runtime, file);
+  Verifier verifier(capture.model->graph, examples[0].inputs, source, runtime);
+  for (size_t i = 0; i < examples.size(); ++i)
+    done.trials.push_back(
+        verifier.on_example(i == 0 ? "the example" : fmt::format("examples[{}]", i - 1), examples[i]));
+  done.trials.push_back(verifier.on_new_inputs({"other values", signature.example}, false));
+  for (const Trial& trial : plan_trials(capture, signature, mapped(examples, &Example::sizes)))
+    done.trials.push_back(verifier.on_new_inputs(trial, true));
+  return done;
+}
+
+}  // namespace onnxport

@@ -1,0 +1,27 @@
+// Holding a written file against its source.
+#pragma once
+
+#include "verify/plan.h"
+#include "verify/programs.h"
+
+namespace onnxport {
+
+struct Verification {
+  std::string runtime;
+  std::vector<Trial> trials;
+
+  double largest_error() const;
+};
+
+/// Real inputs, and the sizes that they have.
+struct Example {
+  Tensors inputs;
+  Point sizes;
+};
+
+/// Runs `file` and `source` on the examples, of which the first is the one that was captured, and
+/// on other values and sizes. Throws Error at the first difference.
+Verification verify(const std::filesystem::path& file, const Capture& capture, const Signature& signature,
+                    const std::vector<Example>& examples, Source& source, Runtime& runtime);
+
+}  // namespace onnxport

@@ -1,0 +1,41 @@
+"""What the tests share."""
+
+import numpy as np
+import onnxruntime
+import torch
+
+from onnxport._tree import tensors
+
+
+class Call(torch.nn.Module):
+    """A module whose forward(x) calls a function."""
+
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+        self.eval()
+
+    def forward(self, x):
+        return self.function(x)
+
+
+def run(path, *inputs):
+    """The file's outputs on ONNX Runtime, as NumPy arrays."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    names = [port.name for port in session.get_inputs()]
+    return session.run(None, {n: t.detach().numpy() for n, t in zip(names, inputs, strict=True)})
+
+
+def assert_agrees(path, model, *args, **kwargs):
+    """The file and the model give the same types, shapes and values on these arguments."""
+    got = run(path, *(tensor for _, tensor in tensors((args, kwargs))))
+    with torch.no_grad():
+        wanted = [tensor.detach().numpy() for _, tensor in tensors(model(*args, **kwargs))]
+    for actual, expected in zip(got, wanted, strict=True):
+        if expected.dtype.kind == "f":
+            tolerance = 1e-4 * float(np.abs(expected[np.isfinite(expected)]).max(initial=0)) + 1e-6
+            np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, strict=True)
+        else:
+            np.testing.assert_array_equal(actual, expected, strict=True)
