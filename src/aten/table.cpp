@@ -1,0 +1,72 @@
+#include "aten/table.h"
+
+namespace onnxport {
+namespace {
+
+const std::map<std::string, Table::Entry>& entries() {
+  static const Table table = [] {
+    Table all;
+#define ONNXPORT_FAMILY(name) add_##name##_lowerings(all);
+#include "aten/families.inc"
+#undef ONNXPORT_FAMILY
+    return all;
+  }();
+  return table.entries();
+}
+
+const Table::Entry& entry_of(const std::string& op) {
+  const auto found = entries().find(op);
+  if (found == entries().end())
+    throw unsupported(fmt::format("`{}`", op), "compute this step with other operators");
+  return found->second;
+}
+
+/// Views a tensor of positions in the same way, to learn where each written element belongs.
+Val scatter_through(Call view, size_t index, Val written) {
+  const Val base = *view.args[0].get<Val>();
+  view.args[0].value = reshape(arange(base.numel()), base.shape());
+  view.dtype = DType::Int64;
+  const Val positions = flatten(lower(view).at(index));
+  return reshape(op("ScatterElements", {flatten(base), positions, flatten(written)}), base.shape());
+}
+
+}  // namespace
+
+void Table::insert(std::string_view names, const Entry& entry) {
+  for (size_t begin = 0, end = 0; begin < names.size(); begin = end + 1) {
+    end = std::min(names.find(' ', begin), names.size());
+    const std::string name = fmt::format("aten::{}", names.substr(begin, end - begin));
+    if (!entries_.emplace(name, entry).second)
+      throw Error("bad-lowering", "`{}` has two lowerings", name);
+  }
+}
+
+void Table::add(std::string_view names, Lowering lowering, Promote promote) {
+  insert(names, {.lowering = std::move(lowering), .promote = promote});
+}
+
+void Table::add_view(std::string_view names, Lowering lowering, Lowering write_back) {
+  insert(names, {.lowering = std::move(lowering), .write_back = std::move(write_back)});
+}
+
+bool has_lowering(const std::string& op) { return entries().contains(op); }
+
+Vals lower(const Call& call) {
+  const Table::Entry& entry = entry_of(call.op);
+  Vals results = entry.lowering({call, entry.promote});
+  if (entry.promote == Promote::Arithmetic || call.in_place)
+    results.at(0) = cast(results.at(0), call.dtype);
+  return results;
+}
+
+Val write_through(const Call& view, size_t index, Val written) {
+  const Lowering& write_back = entry_of(view.op).write_back;
+  if (!write_back) return scatter_through(view, index, written);
+  return write_back({view, Promote::None, {written, index}}).at(0);
+}
+
+std::vector<std::string> lowered_operators() {
+  return mapped(entries(), [](const auto& entry) { return entry.first; });
+}
+
+}  // namespace onnxport
