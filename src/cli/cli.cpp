@@ -33,7 +33,7 @@ class ExportCommand {
     command.add_option("--opset", options_.opset, "Write exactly this opset, or fail");
     command.add_flag_callback("--no-verify", [this] { options_.verify = false; },
                               "Do not compare the file with the model");
-    command.add_flag("--json", "Print the report, or the error, as JSON");
+    command.add_flag("--json")->description("Print the report, or the error, as JSON");
   }
 
   Report run(Host& host) {
