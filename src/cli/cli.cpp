@@ -13,7 +13,8 @@ constexpr int kInterruptedStatus = 130;
 class ExportCommand {
  public:
   explicit ExportCommand(CLI::App& app) {
-    CLI::App& command = *app.add_subcommand("export", "Export a PyTorch model to a verified ONNX file");
+    CLI::App& command =
+        *app.add_subcommand("export", "Export a PyTorch model to a verified ONNX file");
     command
         .add_option("factory", factory_,
                     "package.module:name or file.py:name of a function that returns a model, "
@@ -24,15 +25,19 @@ class ExportCommand {
                               const char* help) {
       command.add_option(name, list, help)->option_text(form)->allow_extra_args(false);
     };
-    add_list("--input", inputs_, "NAME:SHAPE[:TYPE]", "An input's shape, as in x:B,3,32*H,32*W or ids:B,S:int64");
-    add_list("--range", ranges_, "NAME=LOW:HIGH", "The inclusive range of a size; 1 or more if left out");
+    add_list("--input", inputs_, "NAME:SHAPE[:TYPE]",
+             "An input's shape, as in x:B,3,32*H,32*W or ids:B,S:int64");
+    add_list("--range", ranges_, "NAME=LOW:HIGH",
+             "The inclusive range of a size; 1 or more if left out");
     add_list("--size", sizes_, "NAME=N", "A size of the example, if the factory gives none");
     command.add_option("--weights", weights_, "A state dict to load: safetensors or torch.save")
         ->option_text("FILE");
-    command.add_option("--target", options_.target, "The runtime that the file is for")->capture_default_str();
+    command.add_option("--target", options_.target, "The runtime that the file is for")
+        ->capture_default_str();
     command.add_option("--opset", options_.opset, "Write exactly this opset, or fail");
-    command.add_flag_callback("--no-verify", [this] { options_.verify = false; },
-                              "Do not compare the file with the model");
+    command.add_flag_callback(
+        "--no-verify", [this] { options_.verify = false; },
+        "Do not compare the file with the model");
     command.add_flag("--json")->description("Print the report, or the error, as JSON");
   }
 
@@ -42,9 +47,11 @@ class ExportCommand {
     options_.shapes = inputs.shapes();
     options_.ranges = inputs.ranges();
     check_target(options_);
-    if (!host.build_model(factory_, weights_)) return host.export_model(inputs.make_example(), options_);
+    if (!host.build_model(factory_, weights_))
+      return host.export_model(inputs.make_example(), options_);
     if (inputs.describes_example())
-      throw Error("usage", "the factory gives the example, so `--size` and input types have no effect")
+      throw Error("usage",
+                  "the factory gives the example, so `--size` and input types have no effect")
           .help("leave them out, or return only the model from the factory")
           .usage();
     return host.export_model({}, options_);
@@ -82,7 +89,8 @@ Outcome run_command(const std::vector<std::string>& arguments, Host& host) {
     app.exit(request, text);
     return {.out = text.str()};
   } catch (const CLI::ParseError& error) {
-    return failure(Error("usage", "{}", error.what()).help("see `onnxport export --help`").usage(), json);
+    return failure(Error("usage", "{}", error.what()).help("see `onnxport export --help`").usage(),
+                   json);
   } catch (const Error& error) {
     return failure(error, json);
   } catch (const Interrupted&) {

@@ -13,7 +13,8 @@ class Host {
   virtual bool build_model(const std::string& factory,
                            const std::optional<std::filesystem::path>& weights) = 0;
   /// `keywords` is the example if the factory gave none.
-  virtual Report export_model(const std::vector<NamedTensor>& keywords, const ExportOptions& options) = 0;
+  virtual Report export_model(const std::vector<NamedTensor>& keywords,
+                              const ExportOptions& options) = 0;
 };
 
 struct Interrupted : std::exception {};

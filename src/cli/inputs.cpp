@@ -18,7 +18,9 @@ std::pair<std::string, std::string> split_name(const std::string& option, std::s
   return {option.substr(0, at), option.substr(at + 1)};
 }
 
-Error given_twice(const std::string& name) { return Error("usage", "`{}` is given twice", name).usage(); }
+Error given_twice(const std::string& name) {
+  return Error("usage", "`{}` is given twice", name).usage();
+}
 
 Ranges parse_ranges(const std::vector<std::string>& options, std::string_view sample) {
   Ranges ranges;
@@ -35,11 +37,14 @@ int64_t usual_length(size_t axis, size_t rank) {
   return rank == 4 && axis > 1 ? 224 : 16;
 }
 
-int64_t factor_of(Dim dim) { return dim.kind() == Kind::Sum ? std::max<int64_t>(dim.coefficients()[0], 1) : 1; }
+int64_t factor_of(Dim dim) {
+  return dim.kind() == Kind::Sum ? std::max<int64_t>(dim.coefficients()[0], 1) : 1;
+}
 
 }  // namespace
 
-InputOptions::InputOptions(const std::vector<std::string>& inputs, const std::vector<std::string>& ranges,
+InputOptions::InputOptions(const std::vector<std::string>& inputs,
+                           const std::vector<std::string>& ranges,
                            const std::vector<std::string>& sizes)
     : ranges_(parse_ranges(ranges, "--range H=2:32")), sizes_(parse_ranges(sizes, "--size H=7")) {
   for (const std::string& option : inputs) add_input(option);
@@ -70,7 +75,8 @@ std::map<std::string, std::string> InputOptions::shapes() const {
 }
 
 bool InputOptions::describes_example() const {
-  return !sizes_.empty() || std::ranges::any_of(inputs_, [](const Input& input) { return input.dtype.has_value(); });
+  return !sizes_.empty() ||
+         std::ranges::any_of(inputs_, [](const Input& input) { return input.dtype.has_value(); });
 }
 
 Point InputOptions::example_sizes() const {
@@ -82,7 +88,8 @@ Point InputOptions::example_sizes() const {
         if (point.sizes().contains(name)) continue;
         const int64_t usual = usual_length(axis, input.shape.size()) / factor_of(input.shape[axis]);
         const Range range = ranges_.contains(name) ? ranges_.at(name) : Range();
-        const int64_t inside = std::max(range.low, std::min(std::max<int64_t>(usual, 2), range.high));
+        const int64_t inside =
+            std::max(range.low, std::min(std::max<int64_t>(usual, 2), range.high));
         point.set(name, sizes_.contains(name) ? sizes_.at(name).low : inside);
       }
   for (const auto& [name, size] : sizes_)
@@ -101,12 +108,14 @@ std::vector<NamedTensor> InputOptions::make_example() const {
   return mapped(inputs_, [&](const Input& input) {
     const Ints shape = sizes.integers(input.shape);
     const bool negative = std::ranges::any_of(shape, [](int64_t length) { return length < 0; });
-    if (negative || std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies()) > kMostExampleElements)
+    if (negative ||
+        std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies()) > kMostExampleElements)
       throw Error("usage", "cannot make an example of shape {} for `{}`",
                   to_string({shape.begin(), shape.end()}), input.name)
           .help("choose other sizes with `--size`")
           .usage();
-    return NamedTensor{input.name, random_tensor(input.dtype.value_or(DType::Float32), shape, random)};
+    return NamedTensor{input.name,
+                       random_tensor(input.dtype.value_or(DType::Float32), shape, random)};
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "dims/polynomial.h"
 #include "support/lists.h"
 
 namespace onnxport {
@@ -12,12 +13,18 @@ constexpr double kExact = 0x1p53;
 
 Interval hull(Interval a, Interval b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
 Interval meet(Interval a, Interval b) { return {std::max(a.low, b.low), std::min(a.high, b.high)}; }
-Interval larger(Interval a, Interval b) { return {std::max(a.low, b.low), std::max(a.high, b.high)}; }
-Interval smaller(Interval a, Interval b) { return {std::min(a.low, b.low), std::min(a.high, b.high)}; }
+Interval larger(Interval a, Interval b) {
+  return {std::max(a.low, b.low), std::max(a.high, b.high)};
+}
+Interval smaller(Interval a, Interval b) {
+  return {std::min(a.low, b.low), std::min(a.high, b.high)};
+}
 Interval point(double value) { return {value, value}; }
 Interval floored(Interval a) { return {std::floor(a.low), std::floor(a.high)}; }
 Interval verdict(bool always, bool never) { return {always ? 1.0 : 0.0, never ? 0.0 : 1.0}; }
-Interval known_or_all(Interval a) { return std::isnan(a.low) || std::isnan(a.high) ? Interval{} : a; }
+Interval known_or_all(Interval a) {
+  return std::isnan(a.low) || std::isnan(a.high) ? Interval{} : a;
+}
 
 /// Integers past 2^53 were rounded, so only their side of it is trusted.
 Interval trusted(Interval a) {
@@ -61,8 +68,10 @@ Interval apply(const RealFunction& function, Interval a) {
 size_t Bounder::add(Expr e, int effort) {
   if (const auto found = slots_.find(e); found != slots_.end()) return found->second;
   Step step{e, mapped(e.args(), [&](Expr arg) { return add(arg); }), {}};
-  if (e.kind() == Kind::Symbol) step.args = {size_t(std::ranges::find(symbols_, e) - symbols_.begin())};
-  if (e.kind() == Kind::Sum && e.args().size() > 1 && effort > 0) step.relaxation = relax(e, effort - 1);
+  if (e.kind() == Kind::Symbol)
+    step.args = {size_t(std::ranges::find(symbols_, e) - symbols_.begin())};
+  if (e.kind() == Kind::Sum && e.args().size() > 1 && effort > 0)
+    step.relaxation = relax(e, effort - 1);
   steps_.push_back(std::move(step));
   return slots_[e] = steps_.size() - 1;
 }
@@ -77,16 +86,41 @@ Bounder::Relaxation Bounder::relax(Expr sum, int effort) {
     const int64_t k = sum.coefficients()[i];
     if (atom.kind() == Kind::Max || atom.kind() == Kind::Min) {
       const auto with = [&](size_t side) { return add(sum + k * (atom.arg(side) - atom), effort); };
-      return {(atom.kind() == Kind::Max) == (k > 0) ? Form::Larger : Form::Smaller, {with(0), with(1)}};
+      return {(atom.kind() == Kind::Max) == (k > 0) ? Form::Larger : Form::Smaller,
+              {with(0), with(1)}};
     }
-    if (atom.kind() == Kind::FloorDiv && atom.arg(1).is_constant() && atom.arg(1).integer() < kSmall &&
-        std::abs(k) < kSmall) {
+    if (atom.kind() == Kind::FloorDiv && atom.arg(1).is_constant() &&
+        atom.arg(1).integer() < kSmall && std::abs(k) < kSmall) {
       const Dim c = atom.arg(1);  // c * (x // c) == x - remainder
-      return {Form::Scaled, {add(c * (sum - k * atom) + k * atom.arg(0), effort)}, c.number(),
+      return {Form::Scaled,
+              {add(c * (sum - k * atom) + k * atom.arg(0), effort)},
+              c.number(),
               multiply(point(static_cast<double>(-k)), {0, c.number() - 1})};
     }
   }
-  return {};
+  return relax_products(sum, effort);
+}
+
+Bounder::Relaxation Bounder::relax_products(Expr sum, int effort) {
+  using Form = Relaxation::Form;
+  for (const Dim monomial : sum.args()) {
+    if (monomial.kind() != Kind::Product) continue;
+    for (const Dim atom : monomial.args()) {
+      if (atom.kind() != Kind::FloorDiv || atom.arg(1).is_constant()) continue;
+      // d * (x // d) lies between x - d + 1 and x.
+      const Dim x = atom.arg(0), d = atom.arg(1);
+      const auto times = exact_quotient(Polynomial(sum).multiples_of(atom), d * atom);
+      if (!times) continue;
+      const Dim exact = sum + *times * (x - d * atom);
+      return {Form::Between, {add(exact, effort), add(exact - *times * (d - 1), effort), add(d)}};
+    }
+  }
+  const Dim varying = sum - sum.integer();
+  const Dims common = Polynomial(varying).common_atoms();
+  if (common.empty()) return {};
+  return {.form = Form::Factored,
+          .slots = {add(common[0]), add(*exact_quotient(varying, common[0]), effort + 1)},
+          .slack = point(static_cast<double>(sum.integer()))};
 }
 
 void Bounder::run(std::span<const Interval> box) {
@@ -107,7 +141,14 @@ Interval Bounder::bound_sum(const Step& step) const {
   switch (form) {
     case Relaxation::Form::None: return total;
     case Relaxation::Form::Larger: return meet(total, larger(values_[slots[0]], values_[slots[1]]));
-    case Relaxation::Form::Smaller: return meet(total, smaller(values_[slots[0]], values_[slots[1]]));
+    case Relaxation::Form::Smaller:
+      return meet(total, smaller(values_[slots[0]], values_[slots[1]]));
+    case Relaxation::Form::Between:
+      return values_[slots[2]].low < 0 ? total
+                                       : meet(total, hull(values_[slots[0]], values_[slots[1]]));
+    case Relaxation::Form::Factored:
+      return meet(total,
+                  onnxport::add(trusted(multiply(values_[slots[0]], values_[slots[1]])), slack));
     case Relaxation::Form::Scaled: break;
   }
   const Interval scaled = trusted(onnxport::add(values_[slots[0]], slack));

@@ -33,9 +33,16 @@ class Bounder {
  private:
   /// A second view of a sum that sees what its terms have in common, as in `n - 7 * (n // 7)`.
   struct Relaxation {
-    enum class Form : uint8_t { None, Scaled, Larger, Smaller } form = Form::None;
-    std::array<size_t, 2> slots{};
-    double scale = 1;  // Scaled: scale * sum == slots[0] + slack
+    enum class Form : uint8_t {
+      None,
+      Scaled,  // scale * sum == slots[0] + slack
+      Larger,  // of slots[0] and slots[1]
+      Smaller,
+      Between,   // slots[0] and slots[1], unless slots[2] is negative
+      Factored,  // slots[0] * slots[1] + slack
+    } form = Form::None;
+    std::array<size_t, 3> slots{};
+    double scale = 1;
     Interval slack;
   };
   struct Step {
@@ -45,6 +52,7 @@ class Bounder {
   };
 
   Relaxation relax(Expr sum, int effort);
+  Relaxation relax_products(Expr sum, int effort);
   Interval bound(const Step& step, std::span<const Interval> box) const;
   Interval bound_sum(const Step& step) const;
 

@@ -23,7 +23,8 @@ Dim divide_reduced(Polynomial rest, int64_t c) {
   }
   // (x // d + y) // c == (x + d*y) // (d*c)
   for (const auto& [monomial, coefficient] : rest.terms) {
-    if (coefficient != 1 || monomial.kind() != Kind::FloorDiv || !monomial.arg(1).is_constant()) continue;
+    if (coefficient != 1 || monomial.kind() != Kind::FloorDiv || !monomial.arg(1).is_constant())
+      continue;
     const Dim d = monomial.arg(1);
     return floor_div(monomial.arg(0) + d * (rest.expr() - monomial), d * c);
   }

@@ -56,7 +56,8 @@ const ExprNode* Expr::intern_integer(int64_t value) {
   constexpr int64_t kLowest = -2, kEnd = 1025;
   static const auto common =
       mapped(iota(kLowest, kEnd), [](int64_t n) { return intern({.integer = n}).node_; });
-  return value >= kLowest && value < kEnd ? common[value - kLowest] : intern({.integer = value}).node_;
+  return value >= kLowest && value < kEnd ? common[value - kLowest]
+                                          : intern({.integer = value}).node_;
 }
 
 Expr Expr::real(double value) { return intern({.sort = Sort::Real, .real = value}); }

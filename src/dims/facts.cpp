@@ -10,7 +10,8 @@ namespace {
 /// Proofs that need no range are nearly always immediate, so a longer search is not worth it.
 constexpr int kQuickSearch = 96;
 
-bool impossible(const std::vector<Cond>& conds, const Ranges& ranges, const Point& near, int budget) {
+bool impossible(const std::vector<Cond>& conds, const Ranges& ranges, const Point& near,
+                int budget) {
   return solve(conds, ranges, near, budget).status == Solution::Status::None;
 }
 
@@ -22,7 +23,8 @@ std::vector<Cond> Facts::with_related_facts(Cond cond) const {
   for (size_t before = 0; before != related.size();) {
     before = related.size();
     std::erase_if(rest, [&](Cond fact) {
-      if (std::ranges::none_of(fact.symbols(), [&](Dim s) { return contains(symbols, s); })) return false;
+      if (std::ranges::none_of(fact.symbols(), [&](Dim s) { return contains(symbols, s); }))
+        return false;
       related.push_back(fact);
       symbols = symbols + fact.symbols();
       return true;
@@ -36,14 +38,17 @@ Facts::Proof& Facts::proof_of(Cond cond) {
   Proof& proof = entry->second;
   if (is_new || (!proof.holds && proof.requirements != required_.size())) {
     const std::vector<Cond> counterexample = with_related_facts(!cond);
-    const bool fails_here = std::ranges::all_of(counterexample, [&](Cond c) { return point_.satisfies(c); });
+    const bool fails_here =
+        std::ranges::all_of(counterexample, [&](Cond c) { return point_.satisfies(c); });
     proof.holds = !fails_here && impossible(counterexample, ranges_, point_, kFullSearch);
     proof.requirements = required_.size();
   }
   return proof;
 }
 
-bool Facts::holds_in_ranges(Cond cond) { return cond.is_constant() ? cond.is_true() : proof_of(cond).holds; }
+bool Facts::holds_in_ranges(Cond cond) {
+  return cond.is_constant() ? cond.is_true() : proof_of(cond).holds;
+}
 
 bool Facts::prove(Cond cond) {
   if (cond.is_constant()) return cond.is_true();
@@ -75,7 +80,8 @@ void Facts::note_reliance(const std::vector<Cond>& counterexample) {
 }
 
 bool Facts::equal(const Dims& a, const Dims& b) {
-  return std::ranges::equal(a, b, [&](Dim x, Dim y) { return x == y || holds_in_ranges(eq(x, y)); }) &&
+  return std::ranges::equal(a, b,
+                            [&](Dim x, Dim y) { return x == y || holds_in_ranges(eq(x, y)); }) &&
          std::ranges::equal(a, b, [&](Dim x, Dim y) { return equal(x, y); });
 }
 
@@ -121,7 +127,8 @@ std::vector<Requirement> Facts::essential_requirements() {
     return true;
   };
   for (Requirement& requirement : kept) {
-    if (!requirement.when.is_true() && implied(requirement.cond, kept)) requirement.when = Expr::boolean(true);
+    if (!requirement.when.is_true() && implied(requirement.cond, kept))
+      requirement.when = Expr::boolean(true);
     if (requirement.cond.kind() != Kind::Or) continue;
     // An alternative that no size in the ranges needs only makes the report harder to read.
     for (const Cond alternative : requirement.cond.args()) {
@@ -131,7 +138,8 @@ std::vector<Requirement> Facts::essential_requirements() {
     }
   }
   for (int64_t i = std::ssize(kept) - 1; i >= 0; --i)
-    if (implied(kept[i].whole(), part(kept, 0, i) + part(kept, i + 1))) kept.erase(kept.begin() + i);
+    if (implied(kept[i].whole(), part(kept, 0, i) + part(kept, i + 1)))
+      kept.erase(kept.begin() + i);
   return kept;
 }
 
@@ -140,7 +148,8 @@ std::vector<Cond> Facts::relied_on() const {
   for (const auto& [name, range] : ranges_) {
     const Dim size = Expr::symbol(name);
     if (low_used_.contains(name) && range.low > 0) conds.push_back(ge(size, range.low));
-    if (high_used_.contains(name) && range.high != Range::kUnbounded) conds.push_back(le(size, range.high));
+    if (high_used_.contains(name) && range.high != Range::kUnbounded)
+      conds.push_back(le(size, range.high));
   }
   return conds;
 }

@@ -68,7 +68,7 @@ class Facts {
   Point point_;
   std::vector<Cond> assumed_;
   std::vector<Requirement> requirements_;
-  std::vector<Cond> required_;  // Requirement::whole of each
+  std::vector<Cond> required_;                                        // Requirement::whole of each
   std::unordered_map<Cond, std::unordered_map<Cond, Proof>> proofs_;  // by what was assumed
   std::set<std::string> low_used_, high_used_;
 };
@@ -76,7 +76,8 @@ class Facts {
 /// Assumes conditions until the end of the block.
 class Assuming {
  public:
-  Assuming(Facts& facts, const std::vector<Cond>& conds) : facts_(facts), count_(facts.assumed().size()) {
+  Assuming(Facts& facts, const std::vector<Cond>& conds)
+      : facts_(facts), count_(facts.assumed().size()) {
     for (const Cond cond : conds) facts.assume(cond);
   }
   Assuming(const Assuming&) = delete;

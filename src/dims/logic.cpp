@@ -57,7 +57,8 @@ Cond connect(Kind kind, const std::vector<Cond>& conds) {
   }
   if (parts.size() < 2) return parts.empty() ? !absorbing : parts[0];
   for (const Cond part : parts)
-    if (part.kind() != Kind::And && part.kind() != Kind::Or && contains(parts, !part)) return absorbing;
+    if (part.kind() != Kind::And && part.kind() != Kind::Or && contains(parts, !part))
+      return absorbing;
   std::ranges::sort(parts, precedes);
   return make(kind, Sort::Bool, std::move(parts));
 }
@@ -118,7 +119,8 @@ Expr select(Cond cond, Expr if_true, Expr if_false) {
   if (cond.is_constant()) return cond.is_true() ? if_true : if_false;
   if (if_true == if_false) return if_true;
   if (if_true.sort() == Sort::Bool) {
-    if (if_true.is_true() || if_false.is_true()) return if_true.is_true() ? cond | if_false : (!cond) | if_true;
+    if (if_true.is_true() || if_false.is_true())
+      return if_true.is_true() ? cond | if_false : (!cond) | if_true;
     return (cond & if_true) | ((!cond) & if_false);
   }
   if (cond.kind() == Kind::Not) return select(!cond, if_false, if_true);

@@ -52,7 +52,10 @@ bool Point::satisfies(Cond cond) const {
 }
 
 std::string Point::str() const {
-  return join(mapped(sizes_, [](const auto& size) { return fmt::format("{}={}", size.first, size.second); }), " ");
+  return join(
+      mapped(sizes_,
+             [](const auto& size) { return fmt::format("{}={}", size.first, size.second); }),
+      " ");
 }
 
 }  // namespace onnxport

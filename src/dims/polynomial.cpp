@@ -1,5 +1,7 @@
 #include "dims/polynomial.h"
 
+#include <cmath>
+
 #include "dims/node.h"
 #include "support/diagnostic.h"
 #include "support/lists.h"
@@ -92,10 +94,27 @@ Dims Polynomial::common_atoms() const {
   Dims common = atoms_of(terms[0].monomial);
   for (const Term& term : terms) {
     Dims both;
-    std::ranges::set_intersection(common, atoms_of(term.monomial), std::back_inserter(both), precedes);
+    std::ranges::set_intersection(common, atoms_of(term.monomial), std::back_inserter(both),
+                                  precedes);
     common = both;
   }
   return common;
+}
+
+Dim Polynomial::multiples_of(Dim atom) const {
+  Polynomial multiples;
+  for (const Term& term : terms)
+    if (contains(atoms_of(term.monomial), atom)) multiples.terms.push_back(term);
+  return multiples.expr();
+}
+
+std::optional<Dim> exact_root(Dim a) {
+  const std::vector<Term> terms = all_terms(a);
+  if (terms.size() != 1 || terms[0].coefficient < 0) return std::nullopt;
+  const Dims atoms = atoms_of(terms[0].monomial);
+  Dim root = static_cast<int64_t>(std::sqrt(terms[0].coefficient));
+  for (size_t i = 0; i < atoms.size(); i += 2) root = root * atoms[i];
+  return root * root == a ? std::optional(abs(root)) : std::nullopt;
 }
 
 std::optional<Dim> exact_quotient(Dim a, Dim b) {
@@ -117,7 +136,9 @@ std::optional<Dim> exact_quotient(Dim a, Dim b) {
   return quotient;
 }
 
-int64_t floor_quotient(int64_t a, int64_t b) { return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0); }
+int64_t floor_quotient(int64_t a, int64_t b) {
+  return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+}
 
 Expr operator+(Expr a, Expr b) {
   if (any_real(a, b)) return real_binary(Kind::RealAdd, a, b);

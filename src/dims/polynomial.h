@@ -20,6 +20,8 @@ struct Polynomial {
   int64_t content() const;
   /// The atoms that divide every term; none if there is a constant.
   Dims common_atoms() const;
+  /// The sum of the terms that have `atom` as a factor.
+  Dim multiples_of(Dim atom) const;
 
   int64_t constant = 0;
   std::vector<Term> terms;
@@ -27,6 +29,9 @@ struct Polynomial {
 
 /// a / b, if b divides a as polynomials.
 std::optional<Dim> exact_quotient(Dim a, Dim b);
+
+/// The root of a single term that is a square, such as 4*n*n.
+std::optional<Dim> exact_root(Dim a);
 
 int64_t floor_quotient(int64_t a, int64_t b);
 

@@ -27,7 +27,8 @@ Text infix(Expr a, std::string_view symbol, Expr b, Level level) {
 }
 
 Text joined(Expr e, std::string_view separator, Level level) {
-  return {join(mapped(e.args(), [&](Expr arg) { return print(arg, level + 1); }), separator), level};
+  return {join(mapped(e.args(), [&](Expr arg) { return print(arg, level + 1); }), separator),
+          level};
 }
 
 Text function(std::string_view name, Expr e) {
@@ -43,7 +44,9 @@ struct Addend {
 std::vector<Addend> take_remainders(Dim& sum) {
   std::vector<Addend> remainders;
   for (const auto& [atom, k] : Polynomial(sum).terms) {
-    if (atom.kind() != Kind::FloorDiv || !atom.arg(1).is_constant() || k % atom.arg(1).integer() != 0) continue;
+    if (atom.kind() != Kind::FloorDiv || !atom.arg(1).is_constant() ||
+        k % atom.arg(1).integer() != 0)
+      continue;
     const int64_t times = -k / atom.arg(1).integer();
     const Dim rest = sum - times * (atom.arg(0) - atom.arg(1) * atom);
     if (Polynomial(rest).terms.size() + 1 >= Polynomial(sum).terms.size()) continue;
@@ -63,8 +66,11 @@ std::vector<Addend> addends_of(Dim sum) {
 
 Text print_sum(std::vector<Addend> addends) {
   if (addends.empty()) return {"0", kAtom};
-  if (addends.size() == 1 && addends[0].coefficient == 1 && !addends[0].text.text.empty()) return addends[0].text;
-  std::ranges::stable_partition(addends, [](const Addend& addend) { return addend.coefficient > 0 && !addend.text.text.empty(); });
+  if (addends.size() == 1 && addends[0].coefficient == 1 && !addends[0].text.text.empty())
+    return addends[0].text;
+  const auto positive =
+      std::ranges::find_if(addends, [](const Addend& a) { return a.coefficient > 0; });
+  if (positive != addends.end()) std::rotate(addends.begin(), positive, positive + 1);
   std::string out;
   for (const auto& [k, text] : addends) {
     const bool leading_minus = out.empty() && k < 0;
@@ -76,7 +82,8 @@ Text print_sum(std::vector<Addend> addends) {
       out += wrap(text, kProduct);
     } else {
       const bool divides = text.text.find_first_of("/%") != std::string::npos;
-      out += (std::abs(k) == 1 ? "" : fmt::format("{}*", std::abs(k))) + wrap(text, divides ? kPower : kProduct);
+      out += (std::abs(k) == 1 ? "" : fmt::format("{}*", std::abs(k))) +
+             wrap(text, divides ? kPower : kProduct);
     }
   }
   return {out, addends.size() == 1 && addends[0].coefficient > 0 ? kProduct : kSum};
@@ -85,17 +92,20 @@ Text print_sum(std::vector<Addend> addends) {
 /// `sum` compared with zero, with the negative terms moved to the other side.
 Text print_comparison(Dim sum, std::string_view symbol, std::string_view mirrored) {
   std::vector<Addend> left, right;
-  for (const auto& [k, text] : addends_of(sum)) (k > 0 ? left : right).push_back({std::abs(k), text});
+  for (const auto& [k, text] : addends_of(sum))
+    (k > 0 ? left : right).push_back({std::abs(k), text});
   if (left.empty() || left[0].text.text.empty()) {
     std::swap(left, right);
     symbol = mirrored;
   }
-  return {fmt::format("{} {} {}", print_sum(left).text, symbol, print_sum(right).text), kComparison};
+  return {fmt::format("{} {} {}", print_sum(left).text, symbol, print_sum(right).text),
+          kComparison};
 }
 
 Text print_constant(Expr e) {
   if (e.sort() == Sort::Bool) return {e.is_true() ? "True" : "False", kAtom};
-  std::string text = e.sort() == Sort::Int ? std::to_string(e.integer()) : fmt::format("{}", e.number());
+  std::string text =
+      e.sort() == Sort::Int ? std::to_string(e.integer()) : fmt::format("{}", e.number());
   if (e.sort() == Sort::Real && text.find_first_of(".en") == std::string::npos) text += ".0";
   return {text, e.number() < 0 ? kSum : kAtom};
 }
@@ -111,7 +121,9 @@ Text print(Expr e) {
     case Kind::Max: return function("max", e);
     case Kind::Min: return function("min", e);
     case Kind::Select:
-      return {fmt::format("{} if {} else {}", print(e.arg(1), kOr), print(e.arg(0), kOr), print(e.arg(2), kOr)), kChoice};
+      return {fmt::format("{} if {} else {}", print(e.arg(1), kOr), print(e.arg(0), kOr),
+                          print(e.arg(2), kOr)),
+              kChoice};
     case Kind::Floor: return function("floor", e);
     case Kind::ToReal: return print(e.arg(0));
     case Kind::RealAdd: return infix(e.arg(0), " + ", e.arg(1), kSum);
@@ -133,7 +145,8 @@ Text print(Expr e) {
 
 /// Whether `e`, written out with no sharing, has more than `budget` parts.
 bool exceeds(Expr e, int& budget) {
-  return --budget < 0 || std::ranges::any_of(e.args(), [&](Expr arg) { return exceeds(arg, budget); });
+  return --budget < 0 ||
+         std::ranges::any_of(e.args(), [&](Expr arg) { return exceeds(arg, budget); });
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "dims/node.h"
+#include "dims/polynomial.h"
 #include "support/diagnostic.h"
 
 namespace onnxport {
@@ -36,6 +37,13 @@ std::optional<std::pair<Dim, Dim>> as_ratio(Expr a) {
   return {{x->numerator * y->denominator, y->numerator * x->denominator}};
 }
 
+/// The side of a square image, as models get it back from the number of its patches.
+std::optional<Expr> whole_root(Expr a) {
+  const auto exact = exact_fraction(a);
+  const auto root = exact && exact->denominator == 1 ? exact_root(exact->numerator) : std::nullopt;
+  return root ? std::optional(to_real(*root)) : std::nullopt;
+}
+
 Dim whole_number(double value) {
   if (!(std::abs(value) < 0x1p63))
     throw Error("size-overflow", "{} cannot become a 64-bit integer", value);
@@ -54,7 +62,8 @@ std::optional<Fraction> exact_fraction(Expr a) {
   if (!x) return std::nullopt;
   if (a.kind() == Kind::RealDiv) {
     int exponent = 0;
-    if (!a.arg(1).is_constant() || std::frexp(a.arg(1).number(), &exponent) != 0.5) return std::nullopt;
+    if (!a.arg(1).is_constant() || std::frexp(a.arg(1).number(), &exponent) != 0.5)
+      return std::nullopt;
     return exact_fraction(a.arg(0) * Expr::real(1 / a.arg(1).number()));
   }
   const auto y = exact_fraction(a.arg(1));
@@ -62,7 +71,8 @@ std::optional<Fraction> exact_fraction(Expr a) {
   if (a.kind() == Kind::RealMul)
     return checked(x->numerator * y->numerator, x->denominator * y->denominator);
   const int64_t common = std::max(x->denominator, y->denominator);
-  return checked(x->numerator * (common / x->denominator) + y->numerator * (common / y->denominator), common);
+  return checked(
+      x->numerator * (common / x->denominator) + y->numerator * (common / y->denominator), common);
 }
 
 Expr to_real(Expr a) {
@@ -79,6 +89,8 @@ Expr real_binary(Kind kind, Expr a, Expr b) {
     if (kind == Kind::RealMul) return Expr::real(x * y);
     return Expr::real(kind == Kind::RealDiv ? x / y : std::pow(x, y));
   }
+  if (kind == Kind::RealPow && b == Expr::real(0.5))
+    if (const auto root = whole_root(a)) return *root;
   const Expr one = Expr::real(1);
   if (kind == Kind::RealMul && a == one) return b;
   if (kind != Kind::RealAdd && b == one) return a;
@@ -90,7 +102,8 @@ Expr true_div(Expr a, Expr b) { return real_binary(Kind::RealDiv, a, b); }
 Expr power(Expr base, Expr exponent) {
   if (any_real(base, exponent) || (exponent.is_constant() && exponent.integer() < 0))
     return real_binary(Kind::RealPow, base, exponent);
-  if (exponent.is_constant() && exponent.integer() < 64) return product(Dims(exponent.integer(), base));
+  if (exponent.is_constant() && exponent.integer() < 64)
+    return product(Dims(exponent.integer(), base));
   return round(real_binary(Kind::RealPow, base, exponent));
 }
 
@@ -133,9 +146,15 @@ const RealFunction* find_function(std::string_view name) {
 
 Expr call(std::string_view function, Expr a) {
   const RealFunction* found = find_function(function);
-  if (found == nullptr) throw Error("unknown-function", "`{}` is not a function of sizes", function);
+  if (found == nullptr)
+    throw Error("unknown-function", "`{}` is not a function of sizes", function);
   if (a.is_constant()) return Expr::real(found->apply(a.number()));
-  return intern({.kind = Kind::RealCall, .sort = Sort::Real, .name = std::string(function), .args = {to_real(a)}});
+  if (function == "sqrt")
+    if (const auto root = whole_root(a)) return *root;
+  return intern({.kind = Kind::RealCall,
+                 .sort = Sort::Real,
+                 .name = std::string(function),
+                 .args = {to_real(a)}});
 }
 
 }  // namespace onnxport

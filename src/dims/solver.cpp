@@ -3,18 +3,24 @@
 #include <cmath>
 
 #include "dims/bounds.h"
+#include "support/diagnostic.h"
 #include "support/lists.h"
 
 namespace onnxport {
 namespace {
 
 constexpr double kLargestSize = 0x1p31;
+constexpr int64_t kMostRemainders = 1024;
+constexpr int kSearchPerRemainder = 256;
 using Box = std::vector<Interval>;
 
 class Search {
  public:
   Search(const std::vector<Cond>& conds, const Point& near)
-      : conds_(conds), symbols_(symbols_of(conds)), near_(near), bounder_(symbols_),
+      : conds_(conds),
+        symbols_(symbols_of(conds)),
+        near_(near),
+        bounder_(symbols_),
         slots_(mapped(conds, [&](Cond cond) { return bounder_.add(cond); })),
         wanted_(mapped(symbols_, [&](Dim symbol) { return near.value(symbol).number(); })) {}
 
@@ -28,7 +34,8 @@ class Search {
       const Box box = std::move(boxes_.back());
       boxes_.pop_back();
       bounder_.run(box);
-      if (std::ranges::any_of(slots_, [&](size_t slot) { return bounder_[slot].high == 0; })) continue;
+      if (std::ranges::any_of(slots_, [&](size_t slot) { return bounder_[slot].high == 0; }))
+        continue;
       if (const auto axis = axis_to_split(box)) {
         split(box, *axis);
         continue;
@@ -36,6 +43,9 @@ class Search {
       Point point = nearest_in(box);
       if (std::ranges::all_of(conds_, [&](Cond cond) { return point.satisfies(cond); }))
         return {Solution::Status::Found, std::move(point)};
+      // Bounds ignore division by zero, so other sizes in the box may still do.
+      const auto wide = std::ranges::find_if_not(box, &Interval::is_point);
+      if (wide != box.end()) split(box, wide - box.begin());
     }
     return {boxes_.empty() ? Solution::Status::None : Solution::Status::Unknown, {}};
   }
@@ -76,7 +86,8 @@ class Search {
   void split(const Box& box, size_t axis) {
     const auto [low, high] = box[axis];
     // Wide ranges are cut near their low end, where real sizes are.
-    const double middle = std::floor(std::min((low + high) / 2, 2 * std::max(low, wanted_[axis]) + 16));
+    const double middle =
+        std::floor(std::min((low + high) / 2, 2 * std::max(low, wanted_[axis]) + 16));
     Box lower = box, upper = box;
     lower[axis].high = middle;
     upper[axis].low = middle + 1;
@@ -88,7 +99,8 @@ class Search {
   Point nearest_in(const Box& box) const {
     Point point = near_;
     for (size_t i = 0; i < box.size(); ++i)
-      point.set(symbols_[i].name(), static_cast<int64_t>(std::clamp(wanted_[i], box[i].low, box[i].high)));
+      point.set(symbols_[i].name(),
+                static_cast<int64_t>(std::clamp(wanted_[i], box[i].low, box[i].high)));
     return point;
   }
 
@@ -101,9 +113,61 @@ class Search {
   std::vector<Box> boxes_;
 };
 
+/// A step of `symbol` after which each division by a constant in `e` has the same remainder again.
+int64_t period_of(Expr e, Dim symbol, std::unordered_map<Expr, int64_t>& known) {
+  if (!contains(e.symbols(), symbol)) return 1;
+  if (const auto found = known.find(e); found != known.end()) return found->second;
+  const auto capped = [](int64_t period) { return std::min(period, kMostRemainders + 1); };
+  int64_t period = 1;
+  for (const Expr arg : e.args()) period = capped(std::lcm(period, period_of(arg, symbol, known)));
+  if (e.kind() == Kind::FloorDiv && e.arg(1).is_constant()) period *= capped(e.arg(1).integer());
+  return known[e] = capped(period);
+}
+
+Expr substituted(Expr e, std::unordered_map<Expr, Expr>& known) {
+  if (const auto found = known.find(e); found != known.end()) return found->second;
+  const Expr result =
+      rebuild(e, mapped(e.args(), [&](Expr arg) { return substituted(arg, known); }));
+  return known[e] = result;
+}
+
+/// Writes a size as period * n + remainder for each remainder in turn. That removes its divisions,
+/// and so settles claims that intervals could only check size by size.
+Solution solve_by_remainders(const std::vector<Cond>& conds, const Ranges& ranges,
+                             const Point& near, int64_t most_cases) {
+  for (const Dim symbol : conds[0].symbols()) {
+    std::unordered_map<Expr, int64_t> periods;
+    int64_t period = period_of(all_of(conds), symbol, periods);
+    if (period > most_cases) period = period_of(conds[0], symbol, periods);
+    if (period == 1 || period > most_cases) continue;
+    const Range range = ranges.at(symbol.name());
+    Point scaled_near = near;
+    scaled_near.set(symbol.name(), near.integer(symbol) / period);
+    for (int64_t remainder = 0; remainder < period; ++remainder) {
+      Ranges scaled = ranges;
+      const Range steps =
+          scaled[symbol.name()] = {ceil_div(range.low - remainder, period).integer(),
+                                   floor_div(range.high - remainder, period).integer()};
+      if (steps.low > steps.high) continue;
+      const Dim size = period * symbol + remainder;
+      std::unordered_map<Expr, Expr> known = {{symbol, size}};
+      const auto simpler = mapped(conds, [&](Cond cond) { return substituted(cond, known); });
+      Solution found = solve(simpler, scaled, scaled_near, kSearchPerRemainder);
+      if (found.status == Solution::Status::Unknown)
+        found = solve_by_remainders(simpler, scaled, scaled_near, most_cases / period);
+      if (found.status == Solution::Status::Found)
+        found.point.set(symbol.name(), found.point.integer(size));
+      if (found.status != Solution::Status::None) return found;
+    }
+    return {Solution::Status::None, {}};
+  }
+  return {};
+}
+
 }  // namespace
 
-Solution solve(const std::vector<Cond>& conds, const Ranges& ranges, const Point& near, int budget) {
+Solution solve(const std::vector<Cond>& conds, const Ranges& ranges, const Point& near,
+               int budget) {
   // Alternatives are searched one at a time: together they would multiply their ranges.
   if (!conds.empty() && conds[0].kind() == Kind::Or && conds[0].symbols().size() > 1) {
     Solution outcome{Solution::Status::None, {}};
@@ -115,10 +179,17 @@ Solution solve(const std::vector<Cond>& conds, const Ranges& ranges, const Point
     return outcome;
   }
   std::vector<Cond> parts;
-  for (const Cond cond : conds) parts = parts + (cond.kind() == Kind::And ? cond.args() : std::vector{cond});
+  for (const Cond cond : conds)
+    parts = parts + (cond.kind() == Kind::And ? cond.args() : std::vector{cond});
   for (const Cond cond : parts)
     if (contains(parts, !cond)) return {Solution::Status::None, {}};
-  return Search(parts, near).run(ranges, budget);
+  Solution found = Search(parts, near).run(ranges, budget);
+  if (found.status != Solution::Status::Unknown || budget < kFullSearch) return found;
+  try {
+    return solve_by_remainders(conds, ranges, near, kMostRemainders);
+  } catch (const Error&) {
+    return found;  // for some remainder, a condition has no value
+  }
 }
 
 }  // namespace onnxport

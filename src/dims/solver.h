@@ -15,7 +15,8 @@ constexpr int kFullSearch = 32768;
 
 /// Bisects the ranges, dropping each box in which interval arithmetic shows a condition false.
 /// The half nearer to `near` comes first, and sizes that no condition names keep its values.
-/// Sizes with no upper end are searched up to 2^31.
+/// Sizes with no upper end are searched up to 2^31. A full search that runs out of boxes goes on
+/// by cases on the remainders of the sizes.
 Solution solve(const std::vector<Cond>& conds, const Ranges& ranges, const Point& near,
                int budget = kFullSearch);
 

@@ -58,14 +58,16 @@ Report export_model(Exportable& model, Runtime& runtime, const ExportOptions& op
                     const Interrupt& interrupt) {
   check_target(options);
   const auto given = model.examples();
-  const Signature signature = make_signature(given[0], model.parameters(), options.shapes, options.ranges);
+  const Signature signature =
+      make_signature(given[0], model.parameters(), options.shapes, options.ranges);
   const std::vector<Example> examples = fit_examples(given, signature);
   Staging staging(options.destination);
 
   const Capture capture = model.capture(signature);
   interrupt();
   finish(*capture.model, *capture.facts);
-  const Written written = write_model(*capture.model, staging, interrupt, options.largest_single_file);
+  const Written written =
+      write_model(*capture.model, staging, interrupt, options.largest_single_file);
   Report report = describe(capture, signature, written, staging, options.destination);
   if (options.verify)
     report.verification = verify(staging.model(), capture, signature, examples, model, runtime);

@@ -7,19 +7,24 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-std::string dumped(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace); }
+std::string dumped(const Json& json) {
+  return json.dump(2, ' ', true, Json::error_handler_t::replace);
+}
 
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json location_json(const Location& where) {
   if (where.line == 0) return nullptr;
-  return {{"path", where.path}, {"line", where.line}, {"module", where.module}, {"text", where.text}};
+  return {
+      {"path", where.path}, {"line", where.line}, {"module", where.module}, {"text", where.text}};
 }
 
 Json axis_json(Dim dim) { return dim.is_constant() ? Json(dim.integer()) : Json(dim.str()); }
 
 Json port_json(const Port& port) {
-  return {{"name", port.name}, {"dtype", name_of(port.type.dtype)}, {"shape", mapped(port.type.shape, axis_json)}};
+  return {{"name", port.name},
+          {"dtype", name_of(port.type.dtype)},
+          {"shape", mapped(port.type.shape, axis_json)}};
 }
 
 Json ranges_json(const Ranges& ranges) {
@@ -58,21 +63,22 @@ std::string to_json(const Report& report) {
   const auto branch_json = [](const Branch& branch) {
     return condition_json(branch.cond, all_of(branch.reached_when), branch.where);
   };
-  return dumped({{"ok", true},
-                 {"path", report.path.string()},
-                 {"data_path", or_null(report.data_path.value_or("").string())},
-                 {"bytes", report.bytes},
-                 {"nodes", report.nodes},
-                 {"opset", report.opset},
-                 {"target", report.target},
-                 {"inputs", mapped(report.inputs, port_json)},
-                 {"outputs", mapped(report.outputs, port_json)},
-                 {"ranges", ranges_json(report.ranges)},
-                 {"requirements", mapped(report.requirements, requirement_json)},
-                 {"guarded", mapped(report.guarded, &Expr::str)},
-                 {"branches", mapped(report.branches, branch_json)},
-                 {"notes", report.notes},
-                 {"verification", report.verification ? verification_json(*report.verification) : Json()}});
+  return dumped(
+      {{"ok", true},
+       {"path", report.path.string()},
+       {"data_path", or_null(report.data_path.value_or("").string())},
+       {"bytes", report.bytes},
+       {"nodes", report.nodes},
+       {"opset", report.opset},
+       {"target", report.target},
+       {"inputs", mapped(report.inputs, port_json)},
+       {"outputs", mapped(report.outputs, port_json)},
+       {"ranges", ranges_json(report.ranges)},
+       {"requirements", mapped(report.requirements, requirement_json)},
+       {"guarded", mapped(report.guarded, &Expr::str)},
+       {"branches", mapped(report.branches, branch_json)},
+       {"notes", report.notes},
+       {"verification", report.verification ? verification_json(*report.verification) : Json()}});
 }
 
 std::string to_json(const Diagnostic& diagnostic) {

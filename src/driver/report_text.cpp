@@ -32,7 +32,8 @@ std::string located(const std::string& text, const Location& where) {
 
 Lines capped(const Lines& lines) {
   if (lines.size() <= kMostLines) return lines;
-  return part(lines, 0, kMostLines - 1) + Lines{fmt::format("and {} more", lines.size() - kMostLines + 1)};
+  return part(lines, 0, kMostLines - 1) +
+         Lines{fmt::format("and {} more", lines.size() - kMostLines + 1)};
 }
 
 std::string port_line(const Port& port) { return shortened(port.name + ": " + port.type.str()); }
@@ -46,12 +47,14 @@ std::string branch_line(const Branch& branch) { return located(branch.cond.str()
 
 Lines range_lines(const Ranges& ranges) {
   if (ranges.empty()) return {};
-  return {join(mapped(ranges, [](const auto& entry) { return entry.first + " in " + entry.second.str(); }))};
+  return {join(
+      mapped(ranges, [](const auto& entry) { return entry.first + " in " + entry.second.str(); }))};
 }
 
 std::string trial_line(const Trial& trial) {
-  std::string line = trial.sizes.sizes().empty() ? trial.purpose
-                                                 : fmt::format("{}  ({})", trial.sizes.str(), trial.purpose);
+  std::string line = trial.sizes.sizes().empty()
+                         ? trial.purpose
+                         : fmt::format("{}  ({})", trial.sizes.str(), trial.purpose);
   if (trial.needed_noise) line += ", within the model's own rounding noise";
   return trial.skipped.empty() ? line : shortened(line + ": " + trial.skipped);
 }
@@ -67,8 +70,9 @@ Lines trial_lines(const Verification& verification, bool skipped) {
 
 std::string to_text(const Report& report) {
   const std::string beside = report.data_path ? " and " + report.data_path->string() : "";
-  std::string out = printable(fmt::format("Wrote {}{}: {}, {}, opset {}", report.path.string(), beside,
-                                          size_text(report.bytes), counted(report.nodes, "node"), report.opset));
+  std::string out =
+      printable(fmt::format("Wrote {}{}: {}, {}, opset {}", report.path.string(), beside,
+                            size_text(report.bytes), counted(report.nodes, "node"), report.opset));
   const auto section = [&](std::string_view label, const Lines& lines) {
     for (size_t i = 0; i < lines.size(); ++i)
       out += fmt::format("\n  {:<10}{}", i == 0 ? label : "", printable(lines[i]));
@@ -81,7 +85,8 @@ std::string to_text(const Report& report) {
   section("branches", capped(mapped(report.branches, branch_line)));
   section("notes", report.notes);
   if (const auto& done = report.verification) {
-    section("verified", Lines{fmt::format("on {}, largest error {:.1e}", done->runtime, done->largest_error())} +
+    section("verified", Lines{fmt::format("on {}, largest error {:.1e}", done->runtime,
+                                          done->largest_error())} +
                             trial_lines(*done, false));
     section("skipped", trial_lines(*done, true));
   } else {

@@ -2,20 +2,24 @@
 
 namespace onnxport {
 
-std::string TensorType::str() const { return fmt::format("{}{}", name_of(dtype), to_string(shape)); }
+std::string TensorType::str() const {
+  return fmt::format("{}{}", name_of(dtype), to_string(shape));
+}
 
 Value* Model::add_value(TensorType type) {
   return &values_.emplace_back(Value{.type = std::move(type), .id = values_.size()});
 }
 
 Node* Model::add_node(std::string op, std::vector<Value*> inputs, Attributes attributes,
-                      const std::vector<TensorType>& results, std::shared_ptr<const Location> where) {
+                      const std::vector<TensorType>& results,
+                      std::shared_ptr<const Location> where) {
   Node& node = nodes_.emplace_back(Node{.op = std::move(op),
                                         .inputs = std::move(inputs),
                                         .attributes = std::move(attributes),
                                         .where = std::move(where),
                                         .id = nodes_.size()});
-  for (const TensorType& type : results) node.outputs.emplace_back(add_value(type))->producer = &node;
+  for (const TensorType& type : results)
+    node.outputs.emplace_back(add_value(type))->producer = &node;
   return &node;
 }
 

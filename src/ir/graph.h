@@ -51,7 +51,7 @@ struct Node {
   std::vector<Value*> inputs;  // null for an optional input left out
   std::vector<Value*> outputs;
   Attributes attributes;
-  std::map<std::string, Graph> bodies;  // "then_branch" and "else_branch"
+  std::map<std::string, Graph> bodies;    // "then_branch" and "else_branch"
   std::shared_ptr<const Location> where;  // never null
   std::string name;
   size_t id = 0;  // the order of creation

@@ -39,7 +39,8 @@ bool is_float(DType dtype);
 class Tensor {
  public:
   /// `strides` count elements.
-  Tensor(DType dtype, Ints shape, Ints strides, const void* data, std::shared_ptr<const void> owner);
+  Tensor(DType dtype, Ints shape, Ints strides, const void* data,
+         std::shared_ptr<const void> owner);
   /// Each number is converted to `dtype`, rounding to nearest even for floats.
   static Tensor of(DType dtype, Ints shape, std::span<const double> numbers);
   static Tensor of(DType dtype, Ints shape, std::span<const int64_t> numbers);

@@ -13,7 +13,8 @@ constexpr int kIrVersion = 10;  // the first with metadata on nodes
 /// Longer expressions help no reader, so inside the graph those axes stay unnamed.
 constexpr size_t kLongestInnerAxis = 80;
 
-void set_entry(onnx::StringStringEntryProto& entry, const std::string& key, const std::string& text) {
+void set_entry(onnx::StringStringEntryProto& entry, const std::string& key,
+               const std::string& text) {
   entry.set_key(key);
   entry.set_value(text);
 }
@@ -66,7 +67,8 @@ class GraphEncoder {
     for (const Node* node : graph.nodes) {
       encode(*node, *proto.add_node());
       for (const Value* result : node->outputs)
-        if (!contains(graph.outputs, result)) encode(*result, kLongestInnerAxis, *proto.add_value_info());
+        if (!contains(graph.outputs, result))
+          encode(*result, kLongestInnerAxis, *proto.add_value_info());
     }
   }
 
@@ -160,7 +162,9 @@ std::string external_tensor(const Value& constant, const std::string& location, 
   return proto.SerializeAsString();
 }
 
-std::string graph_prefix(size_t size) { return field_prefix(onnx::ModelProto::kGraphFieldNumber, size); }
+std::string graph_prefix(size_t size) {
+  return field_prefix(onnx::ModelProto::kGraphFieldNumber, size);
+}
 
 std::string initializer_prefix(size_t size) {
   return field_prefix(onnx::GraphProto::kInitializerFieldNumber, size);

@@ -33,7 +33,8 @@ std::vector<const Value*> constants_of(const Graph& graph) {
   std::unordered_set<const Value*> seen;
   for_each_node(graph, [&](const Node& node) {
     for (const Value* input : node.inputs)
-      if (input != nullptr && input->constant && seen.insert(input).second) constants.push_back(input);
+      if (input != nullptr && input->constant && seen.insert(input).second)
+        constants.push_back(input);
   });
   return constants;
 }
@@ -84,7 +85,8 @@ Written write_model(const Model& model, const Staging& staging, const Interrupt&
                     size_t limit) {
   const std::string structure = graph_structure(model.graph);
   Layout layout = lay_out(model, structure, std::nullopt);
-  if (total_size(layout.model) > limit) layout = lay_out(model, structure, staging.data().filename());
+  if (total_size(layout.model) > limit)
+    layout = lay_out(model, structure, staging.data().filename());
   if (total_size(layout.model) > kLargestSingleFile)
     throw Error("too-large", "even without its weights, the model exceeds ONNX's limit of 2 GB");
 

@@ -17,8 +17,9 @@ struct Written {
   bool has_data_file = false;
 };
 
-/// Writes `staging.model()`; if that would exceed `limit` bytes, the weights go to `staging.data()`.
-/// Every value must have a name of its own. The same model always gives the same bytes.
+/// Writes `staging.model()`; if that would exceed `limit` bytes, the weights go to
+/// `staging.data()`. Every value must have a name of its own. The same model always gives the same
+/// bytes.
 Written write_model(const Model& model, const Staging& staging, const Interrupt& interrupt,
                     size_t limit = kLargestSingleFile);
 

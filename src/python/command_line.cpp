@@ -17,11 +17,13 @@ class PythonHost : public Host {
  public:
   explicit PythonHost(nb::handle host) : host_(host) {}
 
-  bool build_model(const std::string& factory, const std::optional<std::filesystem::path>& weights) override {
+  bool build_model(const std::string& factory,
+                   const std::optional<std::filesystem::path>& weights) override {
     return call<bool>("build_model", to_str(factory), weights);
   }
 
-  Report export_model(const std::vector<NamedTensor>& keywords, const ExportOptions& options) override {
+  Report export_model(const std::vector<NamedTensor>& keywords,
+                      const ExportOptions& options) override {
     return call<Report>("export_model", raw_tensors(keywords), options);
   }
 
@@ -42,7 +44,9 @@ class PythonHost : public Host {
 
 std::tuple<int, nb::str, nb::str> run(const std::vector<nb::bytes>& arguments, nb::handle adapter) {
   PythonHost host(adapter);
-  const auto text = [](const nb::bytes& argument) { return std::string(argument.c_str(), argument.size()); };
+  const auto text = [](const nb::bytes& argument) {
+    return std::string(argument.c_str(), argument.size());
+  };
   const Outcome outcome = run_command(mapped(arguments, text), host);
   return {outcome.status, to_str(outcome.out), to_str(outcome.err)};
 }

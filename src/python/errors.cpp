@@ -14,10 +14,12 @@ namespace {
 nb::object error_class() { return nb::module_::import_("onnxport._error").attr("Error"); }
 
 nb::object make_error(const nb::str& code, const nb::str& message, const nb::str& help,
-                      const std::vector<nb::str>& notes, bool usage, const nb::str& path, int line) {
+                      const std::vector<nb::str>& notes, bool usage, const nb::str& path,
+                      int line) {
   Location where{.path = from_str(path), .line = line};
   if (line > 0)
-    where.text = from_str(nb::module_::import_("linecache").attr("getline")(path, line).attr("strip")());
+    where.text =
+        from_str(nb::module_::import_("linecache").attr("getline")(path, line).attr("strip")());
   return error_class()(Diagnostic{from_str(code), from_str(message), where, mapped(notes, from_str),
                                   from_str(help), usage ? Fault::Usage : Fault::Model});
 }
@@ -38,7 +40,8 @@ auto text_of(std::string Record::* field) {
 
 // Pickling lets an error leave a worker process.
 using LocationState = std::tuple<std::string, std::string, int, std::string, std::string>;
-using DiagnosticState = std::tuple<std::string, std::string, Location, std::vector<std::string>, std::string, bool>;
+using DiagnosticState =
+    std::tuple<std::string, std::string, Location, std::vector<std::string>, std::string, bool>;
 
 void bind_location(nb::module_& module) {
   nb::class_<Location>(module, "Location", "A place in the model's source. `line` is 0 if unknown.")
@@ -46,7 +49,9 @@ void bind_location(nb::module_& module) {
       .def_ro("line", &Location::line)
       .def_prop_ro("module", text_of(&Location::module))
       .def_prop_ro("text", text_of(&Location::text))
-      .def("__getstate__", [](const Location& l) { return LocationState(l.path, l.file, l.line, l.module, l.text); })
+      .def(
+          "__getstate__",
+          [](const Location& l) { return LocationState(l.path, l.file, l.line, l.module, l.text); })
       .def("__setstate__", [](Location& self, const LocationState& state) {
         new (&self) Location(std::make_from_tuple<Location>(state));
       });
@@ -64,11 +69,13 @@ void bind_diagnostic(nb::module_& module) {
       .def("__repr__", [](const Diagnostic& d) { return to_str(d.render()); })
       .def("__getstate__",
            [](const Diagnostic& d) {
-             return DiagnosticState(d.code, d.message, d.where, d.notes, d.help, d.fault == Fault::Usage);
+             return DiagnosticState(d.code, d.message, d.where, d.notes, d.help,
+                                    d.fault == Fault::Usage);
            })
       .def("__setstate__", [](Diagnostic& self, const DiagnosticState& state) {
         const auto& [code, message, where, notes, help, usage] = state;
-        new (&self) Diagnostic{code, message, where, notes, help, usage ? Fault::Usage : Fault::Model};
+        new (&self)
+            Diagnostic{code, message, where, notes, help, usage ? Fault::Usage : Fault::Model};
       });
 }
 
@@ -93,11 +100,13 @@ void rethrow_if_ours(const nb::python_error& error) {
 void bind_errors(nb::module_& module) {
   bind_location(module);
   bind_diagnostic(module);
-  module.def("error", make_error, "code"_a, "message"_a, "help"_a = "", "notes"_a = nb::tuple(),
-             "usage"_a = false, "path"_a = "", "line"_a = 0,
-             nb::sig("def error(code: str, message: str, help: str = '', notes: collections.abc.Sequence[str] "
-                     "= (), usage: bool = False, path: str = '', line: int = 0) -> Exception"),
-             "An `onnxport.Error` to raise.");
+  module.def(
+      "error", make_error, "code"_a, "message"_a, "help"_a = "", "notes"_a = nb::tuple(),
+      "usage"_a = false, "path"_a = "", "line"_a = 0,
+      nb::sig(
+          "def error(code: str, message: str, help: str = '', notes: collections.abc.Sequence[str] "
+          "= (), usage: bool = False, path: str = '', line: int = 0) -> Exception"),
+      "An `onnxport.Error` to raise.");
   nb::register_exception_translator(translate);
 }
 

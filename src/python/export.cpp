@@ -40,7 +40,8 @@ class TorchModel : public Exportable {
     std::vector<std::vector<NamedTensor>> examples;
     for (const nb::handle example : source_.attr("examples")) {
       auto& inputs = examples.emplace_back();
-      for (const nb::handle input : example) inputs.push_back({from_str(input[0]), borrow_tensor(input[1])});
+      for (const nb::handle input : example)
+        inputs.push_back({from_str(input[0]), borrow_tensor(input[1])});
     }
     return examples;
   }

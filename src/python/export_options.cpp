@@ -16,11 +16,14 @@ Error wrong_type(std::string_view what, std::string_view wanted, nb::handle give
   return Error("bad-argument", "{} must be {}, not {}", what, wanted, from_str(text)).usage();
 }
 
-bool is_sequence(nb::handle given) { return nb::isinstance<nb::tuple>(given) || nb::isinstance<nb::list>(given); }
+bool is_sequence(nb::handle given) {
+  return nb::isinstance<nb::tuple>(given) || nb::isinstance<nb::list>(given);
+}
 
 std::optional<int64_t> whole_number(nb::handle given) {
   int64_t number = 0;
-  if (nb::isinstance<nb::bool_>(given) || PyIndex_Check(given.ptr()) == 0 || !nb::try_cast(given, number))
+  if (nb::isinstance<nb::bool_>(given) || PyIndex_Check(given.ptr()) == 0 ||
+      !nb::try_cast(given, number))
     return std::nullopt;
   return number;
 }
@@ -33,7 +36,8 @@ std::string read_text(std::string_view what, nb::handle given) {
 std::string read_shape(const std::string& name, nb::handle given) {
   if (nb::isinstance<nb::str>(given)) return from_str(given);
   const auto refuse = [&] {
-    return wrong_type(fmt::format("the shape of `{}`", name), R"(like "B,3,H,W" or ("B", 3, "H", "W"))", given);
+    return wrong_type(fmt::format("the shape of `{}`", name),
+                      R"(like "B,3,H,W" or ("B", 3, "H", "W"))", given);
   };
   if (!is_sequence(given)) throw refuse();
   std::string text;
@@ -76,8 +80,10 @@ ExportOptions read_options(nb::handle path, nb::handle shapes, nb::handle ranges
                         .ranges = read_dict("`ranges`", ranges, read_range),
                         .target = read_text("`target`", target),
                         .opset = whole_number(opset)};
-  if (!nb::try_cast(path, options.destination)) throw wrong_type("`path`", "the name of a file", path);
-  if (!options.opset && !opset.is_none()) throw wrong_type("`opset`", "a whole number or None", opset);
+  if (!nb::try_cast(path, options.destination))
+    throw wrong_type("`path`", "the name of a file", path);
+  if (!options.opset && !opset.is_none())
+    throw wrong_type("`opset`", "a whole number or None", opset);
   if (!nb::try_cast(verify, options.verify)) throw wrong_type("`verify`", "True or False", verify);
   return options;
 }

@@ -28,7 +28,8 @@ std::optional<std::string> unless_true(Cond cond) {
 auto ranges_of(const Report& report) {
   std::map<std::string, std::pair<int64_t, std::optional<int64_t>>> ranges;
   for (const auto& [name, range] : report.ranges)
-    ranges[name] = {range.low, range.high == Range::kUnbounded ? std::nullopt : std::optional(range.high)};
+    ranges[name] = {range.low,
+                    range.high == Range::kUnbounded ? std::nullopt : std::optional(range.high)};
   return ranges;
 }
 
@@ -45,14 +46,20 @@ void bind_parts(nb::module_& module) {
       .def_ro("location", &Requirement::where);
   nb::class_<Branch>(module, "Branch", "A condition on sizes with both of its sides in the file.")
       .def_prop_ro("condition", [](const Branch& self) { return self.cond.str(); })
-      .def_prop_ro("when", [](const Branch& self) { return unless_true(all_of(self.reached_when)); })
+      .def_prop_ro("when",
+                   [](const Branch& self) { return unless_true(all_of(self.reached_when)); })
       .def_ro("location", &Branch::where);
   nb::class_<Trial>(module, "Trial", "One comparison of the file with the model.")
       .def_ro("purpose", &Trial::purpose)
       .def_prop_ro("sizes", [](const Trial& self) { return self.sizes.sizes(); })
-      .def_prop_ro("error", [](const Trial& self) { return self.skipped.empty() ? std::optional(self.error) : std::nullopt; })
+      .def_prop_ro("error",
+                   [](const Trial& self) {
+                     return self.skipped.empty() ? std::optional(self.error) : std::nullopt;
+                   })
       .def_ro("needed_noise", &Trial::needed_noise)
-      .def_prop_ro("skipped", [](const Trial& self) { return self.skipped.empty() ? std::nullopt : std::optional(self.skipped); });
+      .def_prop_ro("skipped", [](const Trial& self) {
+        return self.skipped.empty() ? std::nullopt : std::optional(self.skipped);
+      });
   nb::class_<Verification>(module, "Verification", "What was run, and where.")
       .def_ro("runtime", &Verification::runtime)
       .def_ro("trials", &Verification::trials)

@@ -7,7 +7,8 @@ std::string Location::brief() const { return line > 0 ? fmt::format("{}:{}", fil
 std::string Diagnostic::render() const {
   std::string out = fmt::format("error[{}]: {}", code, printable(message));
   const std::string margin(std::to_string(where.line).size(), ' ');
-  if (where.line > 0) out += fmt::format("\n{}--> {}:{}", margin, printable(where.path), where.line);
+  if (where.line > 0)
+    out += fmt::format("\n{}--> {}:{}", margin, printable(where.path), where.line);
   if (!where.text.empty()) out += fmt::format("\n{} | {}", where.line, printable(where.text));
   const auto add = [&](std::string_view label, const std::string& text) {
     out += fmt::format("\n{} = {}: {}", margin, label, printable(text));

@@ -21,9 +21,10 @@ bool is_under(const std::string& name, const std::string& path) {
 void check_path(const std::string& path, const std::vector<std::string>& names,
                 const std::vector<std::string>& parameters) {
   if (std::ranges::any_of(names, [&](const auto& name) { return is_under(name, path); })) return;
-  Error error = contains(parameters, path)
-                    ? Error("unknown-input", "`{}` has a shape, but the example gives it no tensor", path)
-                    : Error("unknown-input", "the model has no input `{}`", path);
+  Error error =
+      contains(parameters, path)
+          ? Error("unknown-input", "`{}` has a shape, but the example gives it no tensor", path)
+          : Error("unknown-input", "the model has no input `{}`", path);
   throw error.note("the parameters of `forward` are " + quoted(parameters))
       .help("give shapes only for the example's tensors: " + quoted(names))
       .usage();
@@ -31,9 +32,11 @@ void check_path(const std::string& path, const std::vector<std::string>& names,
 
 Port port_for(const NamedTensor& input, const std::map<std::string, std::string>& shapes) {
   // A path sorts before the paths under it, so the last match is the longest.
-  const auto match = std::find_if(shapes.rbegin(), shapes.rend(),
-                                  [&](const auto& entry) { return is_under(input.name, entry.first); });
-  const Dims shape = match == shapes.rend() ? fixed_shape(input.tensor) : parse_shape(match->second);
+  const auto match = std::find_if(shapes.rbegin(), shapes.rend(), [&](const auto& entry) {
+    return is_under(input.name, entry.first);
+  });
+  const Dims shape =
+      match == shapes.rend() ? fixed_shape(input.tensor) : parse_shape(match->second);
   return {input.name, {input.tensor.dtype(), shape}};
 }
 
@@ -112,7 +115,8 @@ Ranges complete_ranges(const Ranges& given, const std::vector<SizeOrigin>& origi
 }
 
 void check_types(const Signature& signature, const std::vector<NamedTensor>& inputs) {
-  const auto wanted = mapped(signature.inputs, &Port::name), given = mapped(inputs, &NamedTensor::name);
+  const auto wanted = mapped(signature.inputs, &Port::name),
+             given = mapped(inputs, &NamedTensor::name);
   if (given != wanted)
     throw Error("bad-example", "an example has the tensors {}, but the model's inputs are {}",
                 quoted(given), quoted(wanted))
@@ -125,8 +129,9 @@ void check_types(const Signature& signature, const std::vector<NamedTensor>& inp
                   name_of(port.type.dtype), name_of(tensor.dtype()))
           .usage();
     if (tensor.shape().size() != port.type.shape.size())
-      throw mismatch(port, tensor,
-                     fmt::format("the rank is {}, not {}", tensor.shape().size(), port.type.shape.size()));
+      throw mismatch(
+          port, tensor,
+          fmt::format("the rank is {}, not {}", tensor.shape().size(), port.type.shape.size()));
   }
 }
 
@@ -135,7 +140,8 @@ Point read_sizes(const Signature& signature, const std::vector<NamedTensor>& inp
   for (const SizeOrigin& origin : signature.origins) {
     const Port& port = signature.inputs[origin.input];
     const Tensor& tensor = inputs[origin.input].tensor;
-    const int64_t length = tensor.shape()[origin.axis], multiple = length - point.integer(origin.rest);
+    const int64_t length = tensor.shape()[origin.axis],
+                  multiple = length - point.integer(origin.rest);
     if (multiple < 0 || multiple % origin.factor != 0)
       throw mismatch(port, tensor,
                      fmt::format("no whole `{}` makes `{}` equal {}", origin.symbol.name(),
@@ -145,13 +151,14 @@ Point read_sizes(const Signature& signature, const std::vector<NamedTensor>& inp
   return point;
 }
 
-void check_axes(const Signature& signature, size_t input, const Tensor& tensor, const Point& point) {
+void check_axes(const Signature& signature, size_t input, const Tensor& tensor,
+                const Point& point) {
   const Port& port = signature.inputs[input];
   for (size_t axis = 0; axis < port.type.shape.size(); ++axis) {
     const Dim dim = port.type.shape[axis];
     if (point.satisfies(eq(dim, tensor.shape()[axis]))) continue;
-    Error error = mismatch(port, tensor,
-                           fmt::format("axis {} is {}, not {}", axis, tensor.shape()[axis], dim.str()));
+    Error error = mismatch(
+        port, tensor, fmt::format("axis {} is {}, not {}", axis, tensor.shape()[axis], dim.str()));
     for (const SizeOrigin& origin : signature.origins)
       if (contains(dim.symbols(), origin.symbol))
         error.note(fmt::format("axis {} of `{}` makes `{}` {}", origin.axis,
@@ -169,7 +176,8 @@ Signature make_signature(const std::vector<NamedTensor>& example,
   const auto names = mapped(example, &NamedTensor::name);
   for (const auto& [path, shape] : shapes) check_path(path, names, parameters);
   Signature signature;
-  signature.inputs = mapped(example, [&](const NamedTensor& input) { return port_for(input, shapes); });
+  signature.inputs =
+      mapped(example, [&](const NamedTensor& input) { return port_for(input, shapes); });
   signature.origins = find_origins(signature.inputs);
   signature.ranges = complete_ranges(ranges, signature.origins);
   signature.example = sizes_of(signature, example);
@@ -183,7 +191,8 @@ Point sizes_of(const Signature& signature, const std::vector<NamedTensor>& input
   for (const auto& [name, size] : point.sizes()) {
     const Range& range = signature.ranges.at(name);
     if (size < range.low || size > range.high)
-      throw Error("outside-range", "the example has {}={}, outside its range {}", name, size, range.str())
+      throw Error("outside-range", "the example has {}={}, outside its range {}", name, size,
+                  range.str())
           .help("widen the range, or give an example inside it")
           .usage();
   }

@@ -34,7 +34,8 @@ struct Signature {
 
 /// Fits shape strings, keyed by parameter or path, to the example. `parameters` are those of
 /// `forward`, for messages. Every mismatch is a usage error.
-Signature make_signature(const std::vector<NamedTensor>& example, const std::vector<std::string>& parameters,
+Signature make_signature(const std::vector<NamedTensor>& example,
+                         const std::vector<std::string>& parameters,
                          const std::map<std::string, std::string>& shapes, const Ranges& ranges);
 
 /// The sizes at which `inputs` has the signature's shapes; a usage error if there are none.

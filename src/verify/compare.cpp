@@ -77,7 +77,8 @@ Comparison compare(const Tensor& got, const Tensor& expected, const std::vector<
 
   const std::vector<double> gaps = distances(got, expected);
   const size_t beyond = count_above(gaps, tolerance);
-  const size_t allowed = std::min(kJumpMultiple * jumps, static_cast<size_t>(kMostJumps * gaps.size()));
+  const size_t allowed =
+      std::min(kJumpMultiple * jumps, static_cast<size_t>(kMostJumps * gaps.size()));
   const size_t worst = std::ranges::max_element(gaps) - gaps.begin();
   Comparison result{.error = gaps[worst] / (scale > 0 ? scale : 1), .worst = worst};
   if (beyond > allowed) {

@@ -16,8 +16,9 @@ struct Comparison {
   double expected = 0;
 };
 
-/// The tensors have one type and shape. `noisy` holds what the source gave under rounding noise: the
-/// further those are from `expected`, the further `got` may be, up to a limit.
-Comparison compare(const Tensor& got, const Tensor& expected, const std::vector<Tensor>& noisy = {});
+/// The tensors have one type and shape. `noisy` holds what the source gave under rounding noise:
+/// the further those are from `expected`, the further `got` may be, up to a limit.
+Comparison compare(const Tensor& got, const Tensor& expected,
+                   const std::vector<Tensor>& noisy = {});
 
 }  // namespace onnxport

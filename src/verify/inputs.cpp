@@ -45,8 +45,9 @@ Tensor varied_floats(const Tensor& example, const Ints& shape, Random& random) {
   std::vector<double> numbers = tile(given, example.shape(), shape);
   for (double& number : numbers) {
     if (!is_ordinary(number)) continue;
-    number = low < high ? std::lerp(number, std::uniform_real_distribution(low, high)(random), kNoiseShare)
-                        : normal(random);
+    number = low < high
+                 ? std::lerp(number, std::uniform_real_distribution(low, high)(random), kNoiseShare)
+                 : normal(random);
   }
   return Tensor::of(example.dtype(), shape, numbers);
 }
@@ -63,8 +64,9 @@ Tensor random_tensor(DType dtype, const Ints& shape, Random& random) {
 
 Tensor tiled(const Tensor& example, const Ints& shape) {
   const DType dtype = example.dtype();
-  return is_float(dtype) ? Tensor::of(dtype, shape, tile(example.numbers(), example.shape(), shape))
-                         : Tensor::of(dtype, shape, tile(example.integers(), example.shape(), shape));
+  return is_float(dtype)
+             ? Tensor::of(dtype, shape, tile(example.numbers(), example.shape(), shape))
+             : Tensor::of(dtype, shape, tile(example.integers(), example.shape(), shape));
 }
 
 Tensor varied(const Tensor& example, const Ints& shape, Random& random) {

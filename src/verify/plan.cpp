@@ -10,7 +10,9 @@ constexpr double kAlwaysAffordable = 3e8;
 class Planner {
  public:
   Planner(const Capture& capture, const Signature& signature, std::vector<Point> tried)
-      : capture_(capture), signature_(signature), tried_(std::move(tried)),
+      : capture_(capture),
+        signature_(signature),
+        tried_(std::move(tried)),
         budget_(std::max(kMostGrowth * cost(signature.example), kAlwaysAffordable)) {}
 
   std::vector<Trial> plan() && {
@@ -29,7 +31,8 @@ class Planner {
   Point each_size(const std::function<int64_t(int64_t)>& change) const {
     Point point;
     for (const auto& [name, range] : signature_.ranges)
-      point.set(name, std::clamp(change(signature_.example.sizes().at(name)), range.low, range.high));
+      point.set(name,
+                std::clamp(change(signature_.example.sizes().at(name)), range.low, range.high));
     return point;
   }
 
@@ -57,17 +60,33 @@ class Planner {
     const Cond reached = all_of(branch.reached_when) & side;
     if (contains(sides_, reached)) return;
     sides_.push_back(reached);
-    if (std::ranges::any_of(tried_, [&](const Point& point) { return point.satisfies(reached); })) return;
+    if (std::ranges::any_of(tried_, [&](const Point& point) { return point.satisfies(reached); }))
+      return;
     const std::string purpose = fmt::format("branch at {}", branch.where.brief());
     if (branch_trials_ == kMostBranchTrials) {
-      trials_.push_back({purpose, {}, fmt::format("only {} branch trials are run", kMostBranchTrials)});
+      trials_.push_back(
+          {purpose, {}, fmt::format("only {} branch trials are run", kMostBranchTrials)});
     } else if (add(purpose, find(reached, near))) {
       ++branch_trials_;
     }
   }
 
+  /// Where `near` breaks a requirement, the nearest legal sizes are often the example's own, so
+  /// those on the same side of the example come first.
   void add_near(const std::string& purpose, const Point& near) {
-    add(purpose, find(Expr::boolean(true), near));
+    Cond away = Expr::boolean(true);
+    Solution best = find(away, near);
+    for (const auto& [name, wanted] : near.sizes()) {
+      const Dim size = Expr::symbol(name);
+      const int64_t seen = signature_.example.integer(size);
+      if (wanted == seen || best.status != Solution::Status::Found) continue;
+      const Cond further = away & (wanted < seen ? lt(size, seen) : gt(size, seen));
+      const Solution found = find(further, near);
+      if (found.status != Solution::Status::Found) continue;
+      away = further;
+      best = found;
+    }
+    add(purpose, best);
   }
 
   Solution find(Cond cond, const Point& near) const {
@@ -97,11 +116,13 @@ class Planner {
       double elements = 1;
       // An axis in a branch that is not taken may have no value.
       for (const Dim dim : value->type.shape)
-        if (is_known_at(dim, point) && point.satisfies(ge(dim, 1))) elements *= point.value(dim).number();
+        if (is_known_at(dim, point) && point.satisfies(ge(dim, 1)))
+          elements *= point.value(dim).number();
       total += elements;
     };
     std::ranges::for_each(capture_.model->graph.inputs, count);
-    for_each_node(capture_.model->graph, [&](Node& node) { std::ranges::for_each(node.outputs, count); });
+    for_each_node(capture_.model->graph,
+                  [&](Node& node) { std::ranges::for_each(node.outputs, count); });
     return total;
   }
 
@@ -117,7 +138,8 @@ class Planner {
 }  // namespace
 
 bool is_known_at(Expr e, const Point& point) {
-  return std::ranges::all_of(e.symbols(), [&](Dim symbol) { return point.sizes().contains(symbol.name()); });
+  return std::ranges::all_of(e.symbols(),
+                             [&](Dim symbol) { return point.sizes().contains(symbol.name()); });
 }
 
 std::vector<Trial> plan_trials(const Capture& capture, const Signature& signature,

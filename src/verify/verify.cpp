@@ -8,14 +8,17 @@ namespace {
 
 constexpr int kNoisyRuns = 3;
 constexpr const char* kWhatToDo =
-    "nothing was written; unless the model is random or acts differently while it is exported, this "
+    "nothing was written; unless the model is random or acts differently while it is exported, "
+    "this "
     "is a fault in onnxport: please report it";
 
 std::string type_text(const Tensor& tensor) {
   return TensorType{tensor.dtype(), {tensor.shape().begin(), tensor.shape().end()}}.str();
 }
 
-bool same_type(const Tensor& a, const Tensor& b) { return a.dtype() == b.dtype() && a.shape() == b.shape(); }
+bool same_type(const Tensor& a, const Tensor& b) {
+  return a.dtype() == b.dtype() && a.shape() == b.shape();
+}
 
 std::string position_text(int64_t index, const Ints& shape) {
   Dims position;
@@ -30,21 +33,25 @@ std::string occasion(const Trial& trial) {
 }
 
 Error differs(const Value& output, const Trial& trial, const std::string& how) {
-  return Error("verification-failed", "output `{}` is wrong {}: {}", output.name, occasion(trial), how)
+  return Error("verification-failed", "output `{}` is wrong {}: {}", output.name, occasion(trial),
+               how)
       .at(output.producer != nullptr ? *output.producer->where : Location())
       .help(kWhatToDo);
 }
 
-void check_type(const Value& output, const Trial& trial, const Tensor& got, const Tensor& expected) {
+void check_type(const Value& output, const Trial& trial, const Tensor& got,
+                const Tensor& expected) {
   if (!same_type(got, expected))
-    throw differs(output, trial,
-                  fmt::format("the file gives {}, the model {}", type_text(got), type_text(expected)));
+    throw differs(
+        output, trial,
+        fmt::format("the file gives {}, the model {}", type_text(got), type_text(expected)));
   const auto fits = [&](Dim dim, int64_t size) {
     return !is_known_at(dim, trial.sizes) || trial.sizes.satisfies(eq(dim, size));
   };
   if (output.type.dtype != got.dtype() || !std::ranges::equal(output.type.shape, got.shape(), fits))
-    throw differs(output, trial,
-                  fmt::format("the file declares {}, but gives {}", output.type.str(), type_text(got)));
+    throw differs(
+        output, trial,
+        fmt::format("the file declares {}, but gives {}", output.type.str(), type_text(got)));
 }
 
 class Verifier {
@@ -60,7 +67,9 @@ class Verifier {
 
   /// The source may reject made-up values, so the example's own are the second choice, if allowed.
   Trial on_new_inputs(Trial trial, bool may_tile) {
-    const auto vary = [&](const Tensor& tensor, const Ints& shape) { return varied(tensor, shape, random_); };
+    const auto vary = [&](const Tensor& tensor, const Ints& shape) {
+      return varied(tensor, shape, random_);
+    };
     if (trial.skipped.empty() && !attempt(trial, vary) && may_tile && attempt(trial, tiled))
       trial.purpose += ", with the example's values";
     return trial;
@@ -104,7 +113,8 @@ class Verifier {
                       fmt::format("{} of {} elements differ, with an error of {:.2g}", result.wrong,
                                   got[i].numel(), result.error))
             .note(fmt::format("at {} the file gives {:.7g}, the model {:.7g}",
-                              position_text(result.worst, got[i].shape()), result.got, result.expected));
+                              position_text(result.worst, got[i].shape()), result.got,
+                              result.expected));
       trial.error = std::max(trial.error, result.error);
     }
   }
@@ -150,8 +160,9 @@ void load(Runtime& runtime, const std::filesystem::path& file) {
   } catch (const Error& error) {
     throw Error("runtime-failed", "{} cannot load the file", runtime.name())
         .note(error.diagnostic.message)
-        .help("nothing was written; if the runtime lacks an operator for this element type, export "
-              "the model in float32");
+        .help(
+            "nothing was written; if the runtime lacks an operator for this element type, export "
+            "the model in float32");
   }
 }
 
@@ -163,14 +174,15 @@ double Verification::largest_error() const {
   return largest;
 }
 
-Verification verify(const std::filesystem::path& file, const Capture& capture, const Signature& signature,
-                    const std::vector<Example>& examples, Source& source, Runtime& runtime) {
+Verification verify(const std::filesystem::path& file, const Capture& capture,
+                    const Signature& signature, const std::vector<Example>& examples,
+                    Source& source, Runtime& runtime) {
   Verification done{runtime.name()};
   load(runtime, file);
   Verifier verifier(capture.model->graph, examples[0].inputs, source, runtime);
   for (size_t i = 0; i < examples.size(); ++i)
-    done.trials.push_back(
-        verifier.on_example(i == 0 ? "the example" : fmt::format("examples[{}]", i - 1), examples[i]));
+    done.trials.push_back(verifier.on_example(
+        i == 0 ? "the example" : fmt::format("examples[{}]", i - 1), examples[i]));
   done.trials.push_back(verifier.on_new_inputs({"other values", signature.example}, false));
   for (const Trial& trial : plan_trials(capture, signature, mapped(examples, &Example::sizes)))
     done.trials.push_back(verifier.on_new_inputs(trial, true));

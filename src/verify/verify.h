@@ -21,7 +21,8 @@ struct Example {
 
 /// Runs `file` and `source` on the examples, of which the first is the one that was captured, and
 /// on other values and sizes. Throws Error at the first difference.
-Verification verify(const std::filesystem::path& file, const Capture& capture, const Signature& signature,
-                    const std::vector<Example>& examples, Source& source, Runtime& runtime);
+Verification verify(const std::filesystem::path& file, const Capture& capture,
+                    const Signature& signature, const std::vector<Example>& examples,
+                    Source& source, Runtime& runtime);
 
 }  // namespace onnxport
