@@ -35,7 +35,8 @@ Val scatter_through(Call view, size_t index, Val written) {
 void Table::insert(std::string_view names, const Entry& entry) {
   for (size_t begin = 0, end = 0; begin < names.size(); begin = end + 1) {
     end = std::min(names.find(' ', begin), names.size());
-    const std::string name = fmt::format("aten::{}", names.substr(begin, end - begin));
+    std::string name(names.substr(begin, end - begin));
+    if (!contains(name, ':')) name.insert(0, "aten::");
     if (!entries_.emplace(name, entry).second)
       throw Error("bad-lowering", "`{}` has two lowerings", name);
   }

@@ -1,0 +1,63 @@
+// Scaled dot-product attention.
+#include "aten/table.h"
+
+namespace onnxport {
+namespace {
+
+/// Each head of `x` repeated in place, up to `heads`.
+Val repeat_heads(Val x, Dim heads) {
+  if (x.dim(-3) == 1 || facts().equal(x.dim(-3), heads)) return x;
+  const Val apart = unsqueeze(x, -3);
+  return reshape(expand(apart, with(apart.shape(), -3, floor_div(heads, x.dim(-3)))),
+                 with(x.shape(), -3, heads));
+}
+
+/// What is added to the scores.
+Val bias_of(Val mask, DType dtype) {
+  return mask.dtype() == DType::Bool ? where(mask, scalar(0, dtype), -kInfinity)
+                                     : cast(mask, dtype);
+}
+
+/// Whether no entry can be minus infinity, as far as the way in which `x` was made shows.
+bool hides_nothing(const Value& x, int depth = 8) {
+  if (!is_float(x.type.dtype)) return false;
+  if (x.elements)
+    return std::ranges::all_of(*x.elements,
+                               [](Expr e) { return e.is_constant() && e.number() > -kInfinity; });
+  if (x.producer == nullptr || depth == 0) return false;
+  const auto input = [&](size_t i) { return hides_nothing(*x.producer->inputs[i], depth - 1); };
+  if (x.producer->op == "Where") return input(1) && input(2);
+  static const std::vector<std::string> kMoves = {"Expand",  "Gather",    "Reshape",  "Slice",
+                                                  "Squeeze", "Transpose", "Unsqueeze"};
+  return contains(kMoves, x.producer->op) && input(0);
+}
+
+Val attention(Val query, Val key, Val value, Unpromoted mask, Expr dropout, bool is_causal,
+              std::optional<Expr> scale, bool shares_heads) {
+  if (decide(gt(dropout, 0)))
+    throw unsupported("attention with dropout", "call `model.eval()`, or pass `dropout_p=0.0`");
+  if (shares_heads) {
+    key = repeat_heads(key, query.dim(-3));
+    value = repeat_heads(value, query.dim(-3));
+  }
+  const Val scaled = query * scale.value_or(true_div(1, call("sqrt", query.dim(-1))));
+  const Val scores = op("MatMul", {scaled, transpose(key, -1, -2)});
+  Val bias = mask ? with_rank(bias_of(mask, query.dtype()), 1) : Val();
+  if (is_causal) {
+    const Val is_past = arange(key.dim(-2)) <= unsqueeze(arange(query.dim(-2)), 1);
+    bias = bias ? where(is_past, bias, -kInfinity) : bias_of(is_past, query.dtype());
+  }
+  const Val y =
+      op("MatMul", {op("Softmax", {bias ? scores + bias : scores}, {{"axis", -1}}), value});
+  if (!mask || hides_nothing(*bias.get())) return y;
+  // A query that sees no key gives 0. The mask and the result are smaller than the scores.
+  return where(equal(reduce("ReduceMax", bias, {-1}, true), -kInfinity), 0, y);
+}
+
+}  // namespace
+
+void add_attention_lowerings(Table& table) {
+  table.add("scaled_dot_product_attention", attention, Promote::Arithmetic);
+}
+
+}  // namespace onnxport

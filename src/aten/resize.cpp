@@ -1,0 +1,147 @@
+// PyTorch's ways to ask for resampling, and sampling on a grid.
+#include "aten/resize.h"
+
+#include "aten/network.h"
+#include "aten/table.h"
+
+namespace onnxport {
+namespace {
+
+using Scale = std::optional<Expr>;
+
+bool is_ratio_of_sizes(const Stretch& s) {
+  const auto ratio = fixed_ratio(s);
+  return ratio && eq(s.scale.value(), Expr::real(*ratio)).is_true();
+}
+
+/// Axes with no size take it from their scale.
+Stretches stretches_of(Val x, const Dims& size, const std::vector<Scale>& scales) {
+  const int64_t rank = x.rank() - 2;
+  return mapped(iota(0, rank), [&](int64_t i) {
+    Stretch s = {.from = x.dim(i + 2), .scale = scales.empty() ? Scale() : scales.at(i)};
+    s.to = size.empty() ? floor(s.from * s.scale.value()) : per_axis(size, rank)[i];
+    require(ge(s.from, 1) & ge(s.to, 1));
+    if (s.scale && (prove(le(*s.scale, 0)) || is_ratio_of_sizes(s))) s.scale.reset();
+    return s;
+  });
+}
+
+Val resample(Val x, const Stretches& stretches, const std::string& mode, bool align_corners,
+             bool antialias) {
+  if (mode == "nearest" || mode == "nearest-exact")
+    return resize_nearest(x, stretches, mode == "nearest-exact");
+  if (!is_float(x.dtype()))
+    throw unsupported(fmt::format("{} interpolation of {}", mode, name_of(x.dtype())),
+                      "convert the tensor to float32 first");
+  if (mode == "area")
+    return cast(adaptive_average(widened(x), mapped(stretches, &Stretch::to)), x.dtype());
+  if (!mode.ends_with("linear") && mode != "bicubic")
+    throw unsupported(fmt::format("interpolation in the mode `{}`", mode), "use another mode");
+  const Filter filter = mode == "bicubic" ? Filter::Cubic : Filter::Linear;
+  return cast(resize_filtered(full_precision(x), stretches, filter, align_corners, antialias),
+              x.dtype());
+}
+
+Val interpolate(Val x, const Dims& size, const std::vector<Scale>& scales, const std::string& mode,
+                std::optional<bool> align_corners, std::optional<bool> recompute_scales,
+                bool antialias) {
+  Stretches stretches = stretches_of(x, size, scales);
+  if (recompute_scales.value_or(false))
+    for (Stretch& s : stretches) s.scale.reset();
+  return resample(x, stretches, mode, align_corners.value_or(false), antialias);
+}
+
+/// Adds the overload that has a scale for each axis, and the one that has a list of them.
+void add_nearest(Table& table, const std::string& name, const std::string& mode) {
+  table.add(name, [mode](Val x, const Dims& size, Scale a, Scale b, Scale c) {
+    return resample(x, stretches_of(x, size, {a, b, c}), mode, false, false);
+  });
+  table.add(name + ".vec", [mode](Val x, const Dims& size, const std::vector<Scale>& scales) {
+    return resample(x, stretches_of(x, size, scales), mode, false, false);
+  });
+}
+
+void add_filtered(Table& table, const std::string& name, const std::string& mode) {
+  const bool antialias = name.ends_with("_aa");
+  table.add(name, [=](Val x, const Dims& size, bool align_corners, Scale a, Scale b, Scale c) {
+    return resample(x, stretches_of(x, size, {a, b, c}), mode, align_corners, antialias);
+  });
+  table.add(name + ".vec",
+            [=](Val x, const Dims& size, bool align_corners, const std::vector<Scale>& scales) {
+              return resample(x, stretches_of(x, size, scales), mode, align_corners, antialias);
+            });
+}
+
+Val grid_sample(Val x, Val grid, int64_t mode, int64_t padding, bool align_corners) {
+  static const std::vector<std::string> kModes = {"linear", "nearest", "cubic"};
+  static const std::vector<std::string> kPaddings = {"zeros", "border", "reflection"};
+  if (kModes.at(mode) == "cubic" && x.rank() != 4)
+    throw unsupported("cubic sampling of a volume", "use `mode=\"bilinear\"`");
+  return op("GridSample", {x, grid},
+            {{"mode", kModes.at(mode)},
+             {"padding_mode", kPaddings.at(padding)},
+             {"align_corners", align_corners ? 1 : 0}});
+}
+
+/// Sums each axis's part of the map. ONNX's AffineGrid is rare, and differs on axes of size 1.
+Val affine_grid(Val theta, const Dims& size, bool align_corners) {
+  const int64_t rank = std::ssize(size) - 2;
+  const auto column = [&](int64_t i) {
+    return reshape(pick(theta, 2, i), Dims{theta.dim(0)} + Dims(rank, 1) + Dims{rank});
+  };
+  Val grid = column(rank);
+  for (const int64_t axis : iota(0, rank)) {
+    const Dim count = size[axis + 2];
+    const Val offsets = cast(arange(count) * 2 - (count - 1), theta.dtype());
+    const Val coordinates = offsets / (align_corners ? max(count - 1, 1) : count);
+    grid = grid + along(coordinates, axis + 1, rank + 2) * column(rank - 1 - axis);
+  }
+  return grid;
+}
+
+}  // namespace
+
+std::optional<double> fixed_ratio(const Stretch& stretch) {
+  constexpr int64_t kDenominator = 64;
+  const Expr here =
+      facts().point().value(floor_div(kDenominator * stretch.to, max(stretch.from, 1)));
+  if (!prove(eq(kDenominator * stretch.to, here * stretch.from))) return std::nullopt;
+  return here.number() / kDenominator;
+}
+
+Val resize_to_sizes(Val x, const Stretches& stretches, Attributes attributes) {
+  const Dims shape = part(x.shape(), 0, 2) + mapped(stretches, &Stretch::to);
+  if (facts().equal(x.shape(), shape)) return x;
+  std::vector<Expr> scales(2, 1);
+  for (const Stretch& s : stretches) {
+    const auto ratio = fixed_ratio(s);
+    if (!ratio) return op("Resize", {x, {}, {}, sizes(shape)}, std::move(attributes));
+    scales.push_back(Expr::real(*ratio));
+  }
+  return resize_by_scales(x, scales, shape, std::move(attributes));
+}
+
+Val resize_by_scales(Val x, const std::vector<Expr>& scales, const Dims& shape,
+                     Attributes attributes) {
+  Builder& builder = Builder::current();
+  const Vals inputs = {x, {}, builder.sizes(DType::Float32, {x.rank()}, scales)};
+  return builder.typed_node("Resize", inputs, std::move(attributes), {{x.dtype(), shape}})
+      ->outputs[0];
+}
+
+void add_resize_lowerings(Table& table) {
+  table.add("onnxport::interpolate", interpolate);
+  for (const int rank : {1, 2, 3}) {
+    add_nearest(table, fmt::format("upsample_nearest{}d", rank), "nearest");
+    add_nearest(table, fmt::format("_upsample_nearest_exact{}d", rank), "nearest-exact");
+  }
+  for (const char* name : {"upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d",
+                           "_upsample_bilinear2d_aa"})
+    add_filtered(table, name, "linear");
+  for (const char* name : {"upsample_bicubic2d", "_upsample_bicubic2d_aa"})
+    add_filtered(table, name, "bicubic");
+  table.add("grid_sampler grid_sampler_2d grid_sampler_3d", grid_sample, Promote::Arithmetic);
+  table.add("affine_grid_generator", affine_grid, Promote::Arithmetic);
+}
+
+}  // namespace onnxport

@@ -1,0 +1,105 @@
+// Linear and cubic resampling: a Resize where that equals PyTorch, else weighted sums of entries.
+#include <cmath>
+
+#include "aten/network.h"
+#include "aten/resize.h"
+
+namespace onnxport {
+namespace {
+
+struct Sampling {
+  Filter filter;
+  bool align_corners, antialias;
+
+  int radius() const { return filter == Filter::Cubic ? 2 : 1; }
+  double cubic_slope() const { return antialias ? -0.5 : -0.75; }
+  /// Whether PyTorch leaves an axis alone when its size stays, whatever the scale.
+  bool skips_unchanged() const { return filter == Filter::Linear || antialias; }
+  Cond skips(const Stretch& s) const { return Expr::boolean(skips_unchanged()) & eq(s.from, s.to); }
+};
+
+Val weights_at(Val offsets, const Sampling& how) {
+  const Val t = minimum(op("Abs", {offsets}), how.radius());
+  if (how.filter == Filter::Linear) return 1 - t;
+  const double a = how.cubic_slope();
+  return where(t < 1, (t * (a + 2) - (a + 3)) * t * t + 1, (((t - 5) * t + 8) * t - 4) * a);
+}
+
+Val weighted_sums(Val x, int64_t axis, const Stretch& s, const Sampling& how) {
+  const DType dtype = x.dtype();
+  const Expr step = facts().simplify(select(
+      how.skips(s), Expr::real(1),
+      how.align_corners ? true_div((s.from - 1) * min(s.to - 1, 1), max(s.to - 1, 1)) : s.step()));
+  const Val counts = unsqueeze(cast(arange(s.to), dtype), 1);
+  // With antialiasing, `align_corners` changes the step only.
+  const Val centers =
+      how.align_corners && !how.antialias ? counts * step : (counts + 0.5) * step - 0.5;
+  const Expr width = how.antialias ? max(step, 1) : 1;
+  const Dim reach = ceil(width * how.radius());
+  const Val taps = op("Floor", {centers}) + cast(arange(2 * reach) - (reach - 1), dtype);
+  const Val inside = elementwise("Clip", {taps, 0, s.from - 1});
+  Val weights = weights_at((taps - centers) / width, how);
+  if (how.antialias) {
+    weights = where(equal(taps, inside), weights, 0);
+    weights = weights / reduce("ReduceSum", weights, {1}, true);
+  }
+  const Val lined_up = reshape(weights, weights.shape() + Dims(x.rank() - axis - 1, 1));
+  return reduce("ReduceSum", take(x, axis, cast(inside, DType::Int64)) * lined_up, {axis + 1},
+                false);
+}
+
+/// Runtimes take the size from a float32 product. This scale is within rounding of PyTorch's, and
+/// far enough from the next size on either side.
+Expr safe_scale(const Stretch& s) {
+  const Expr plain = call("float32", s.scale.value());
+  if (plain.is_constant() && (std::fmod(s.scale->number(), 1.0 / 64) == 0 ||
+                              floor(call("float32", s.from * plain)) == s.to))
+    return plain;
+  return min(max(*s.scale, true_div(s.to, s.from) * Expr::real(1 + 0x1p-23)),
+             true_div(s.to + 1, s.from) * Expr::real(1 - 0x1p-22));
+}
+
+bool resize_agrees(Val x, const Stretches& stretches, const Sampling& how) {
+  if (x.dtype() != DType::Float32 || (how.antialias && how.align_corners)) return false;
+  std::vector<Cond> changes;
+  for (const Stretch& s : stretches) {
+    if (s.scale && s.to != floor(s.from * *s.scale)) return false;
+    changes.push_back(ne(s.from, s.to));
+  }
+  // ONNX Runtime copies the input when no size changes.
+  return how.skips_unchanged() || std::ranges::none_of(stretches, &Stretch::has_scale) ||
+         prove(any_of(changes));
+}
+
+Attributes attributes_of(const Sampling& how) {
+  Attributes attributes = {
+      {"mode", how.filter == Filter::Cubic ? "cubic" : "linear"},
+      {"coordinate_transformation_mode", how.align_corners ? "align_corners" : "half_pixel"}};
+  if (how.filter == Filter::Cubic) attributes["cubic_coeff_a"] = how.cubic_slope();
+  if (how.antialias) attributes.insert({{"antialias", 1}, {"exclude_outside", 1}});
+  return attributes;
+}
+
+}  // namespace
+
+Val resize_filtered(Val x, Stretches stretches, Filter filter, bool align_corners, bool antialias) {
+  const Sampling how{filter, align_corners, antialias};
+  if (align_corners)
+    for (Stretch& s : stretches) s.scale.reset();
+  if (!resize_agrees(x, stretches, how)) {
+    for (const int64_t i : iota(0, std::ssize(stretches)))
+      x = weighted_sums(x, i + 2, stretches[i], how);
+    return x;
+  }
+  if (std::ranges::none_of(stretches, &Stretch::has_scale))
+    return resize_to_sizes(x, stretches, attributes_of(how));
+  const std::vector<Expr> scales = mapped(stretches, [&](Stretch s) {
+    if (!s.scale) s.scale = true_div(s.to, s.from);
+    return facts().simplify(select(how.skips(s), Expr::real(1), safe_scale(s)));
+  });
+  return resize_by_scales(x, std::vector<Expr>(2, 1) + scales,
+                          part(x.shape(), 0, 2) + mapped(stretches, &Stretch::to),
+                          attributes_of(how));
+}
+
+}  // namespace onnxport
