@@ -38,7 +38,9 @@ Val along(Val vector, int64_t axis, int64_t rank);
 /// `x` with the axis `from` at `to`, and the others in their order.
 Val move_axis(Val x, int64_t from, int64_t to);
 
-inline Val is_nan(Val x) { return op("IsNaN", {x}); }
+inline Val is_nan(Val x) {
+  return is_float(x.dtype()) ? op("IsNaN", {x}) : full(x.shape(), 0, DType::Bool);
+}
 inline Val maximum(const Operand& a, const Operand& b) { return elementwise("Max", {a, b}); }
 inline Val minimum(const Operand& a, const Operand& b) { return elementwise("Min", {a, b}); }
 

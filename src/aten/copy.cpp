@@ -1,4 +1,5 @@
 // Casts, copies and fills.
+#include "aten/movement.h"
 #include "aten/table.h"
 
 namespace onnxport {
@@ -8,12 +9,7 @@ Val same(Val x) { return x; }
 Val converted(ResultType dtype, Val x) { return cast(x, dtype); }
 Val as_written(Written written) { return written.value; }
 
-Val copy(Val x, Operand source) {
-  Val values = source.as(x.dtype());
-  while (values.rank() > x.rank()) values = squeeze(values, 0);
-  return expand(values, x.shape());
-}
-
+Val copy(Val x, const Operand& source) { return fitted(source.as(x.dtype()), x.shape()); }
 Val zero(Val x) { return full(x.shape(), 0, x.dtype()); }
 
 }  // namespace

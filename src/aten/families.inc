@@ -1,7 +1,18 @@
 // The families of lowerings: NAME.cpp defines add_NAME_lowerings.
 
 // General tensor operators.
+ONNXPORT_FAMILY(arithmetic)
 ONNXPORT_FAMILY(copy)
+ONNXPORT_FAMILY(factory)
+ONNXPORT_FAMILY(gather)
+ONNXPORT_FAMILY(index)
+ONNXPORT_FAMILY(layout)
+ONNXPORT_FAMILY(logic)
+ONNXPORT_FAMILY(order)
+ONNXPORT_FAMILY(reduction)
+ONNXPORT_FAMILY(slice)
+ONNXPORT_FAMILY(unary)
+ONNXPORT_FAMILY(view)
 
 // The layers of networks.
 ONNXPORT_FAMILY(activation)

@@ -1,5 +1,7 @@
 #include "aten/table.h"
 
+#include "aten/movement.h"
+
 namespace onnxport {
 namespace {
 
@@ -24,10 +26,9 @@ const Table::Entry& entry_of(const std::string& op) {
 /// Views a tensor of positions in the same way, to learn where each written element belongs.
 Val scatter_through(Call view, size_t index, Val written) {
   const Val base = *view.args[0].get<Val>();
-  view.args[0].value = reshape(arange(base.numel()), base.shape());
+  view.args[0].value = positions_in(base);
   view.dtype = DType::Int64;
-  const Val positions = flatten(lower(view).at(index));
-  return reshape(op("ScatterElements", {flatten(base), positions, flatten(written)}), base.shape());
+  return put_flat(base, lower(view).at(index), written);
 }
 
 }  // namespace

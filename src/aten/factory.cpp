@@ -1,0 +1,88 @@
+// Tensors made from sizes and numbers. Uninitialised ones hold zeros.
+#include "aten/table.h"
+
+namespace onnxport {
+namespace {
+
+Val filled(ResultType dtype, const Dims& shape, const Operand& value) {
+  return expand(value.as(dtype), shape);
+}
+
+Val range(ResultType dtype, Expr start, Expr end, Expr step) {
+  const auto is_whole = [](Expr e) { return e.sort() != Sort::Real; };
+  require(select(gt(step, 0), le(start, end), lt(step, 0) & ge(start, end)));
+  if (is_whole(start) && is_whole(end) && is_whole(step)) {
+    const Val whole =
+        op("Range", mapped(Dims{start, end, step}, [](Dim e) { return scalar(e, DType::Int64); }));
+    return cast(whole, dtype);
+  }
+  // Range would add up its rounding errors. PyTorch multiplies, in the widest type of the kind.
+  const Val positions = arange(facts().simplify(ceil(true_div(end - start, step))));
+  return cast(start + step * cast(positions, is_float(dtype) ? DType::Float64 : DType::Int64),
+              dtype);
+}
+
+Val linspace(ResultType dtype, const Operand& start, const Operand& end, Dim steps) {
+  require(ge(steps, 0));
+  const DType real = is_float(dtype) && dtype != DType::Float64 ? DType::Float32 : DType::Float64;
+  const Val first = cast(start.as(dtype), real), last = cast(end.as(dtype), real);
+  const Val step = (last - first) / facts().simplify(max(steps - 1, 1));
+  const Val i = cast(arange(steps), real);
+  // Each half is measured from its own end, so that both ends are exact.
+  const Val in_front = i < facts().simplify(max(floor_div(steps, 2), 1));
+  return cast(where(in_front, first + step * i, last - step * (steps - 1 - i)), dtype);
+}
+
+Val logspace(ResultType dtype, const Operand& start, const Operand& end, Dim steps, Expr base) {
+  return cast(elementwise("Pow", {base, linspace({DType::Float64}, start, end, steps)}), dtype);
+}
+
+Val eye(ResultType dtype, Dim rows, Dim columns) {
+  require(ge(rows, 0) & ge(columns, 0));
+  return cast(equal(unsqueeze(arange(rows), 1), arange(columns)), dtype);
+}
+
+}  // namespace
+
+void add_factory_lowerings(Table& table) {
+  struct Uniform {
+    const char *sized, *like, *beside;
+    int value;
+  };
+  for (const Uniform each :
+       {Uniform{"zeros empty.memory_format", "zeros_like empty_like", "new_zeros new_empty", 0},
+        {"ones", "ones_like", "new_ones", 1}}) {
+    const int value = each.value;
+    table.add(each.sized,
+              [=](ResultType dtype, const Dims& shape) { return full(shape, value, dtype); });
+    table.add(each.like, [=](ResultType dtype, Val x) { return full(x.shape(), value, dtype); });
+    table.add(each.beside, [=](ResultType dtype, Ignored /*self*/, const Dims& shape) {
+      return full(shape, value, dtype);
+    });
+  }
+  table.add("full", filled);
+  table.add(
+      "full_like", +[](ResultType dtype, Val x, const Operand& value) {
+        return filled(dtype, x.shape(), value);
+      });
+  table.add(
+      "new_full", +[](ResultType dtype, Ignored /*self*/, const Dims& shape, const Operand& value) {
+        return filled(dtype, shape, value);
+      });
+  table.add(
+      "scalar_tensor", +[](ResultType dtype, const Operand& value) { return value.as(dtype); });
+
+  table.add("arange", +[](ResultType dtype, Expr end) { return range(dtype, 0, end, 1); });
+  table.add(
+      "arange.start",
+      +[](ResultType dtype, Expr start, Expr end) { return range(dtype, start, end, 1); });
+  table.add("arange.start_step", range);
+  table.add("linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor",
+            linspace);
+  table.add("logspace logspace.Tensor_Tensor logspace.Tensor_Scalar logspace.Scalar_Tensor",
+            logspace);
+  table.add("eye", +[](ResultType dtype, Dim size) { return eye(dtype, size, size); });
+  table.add("eye.m", eye);
+}
+
+}  // namespace onnxport

@@ -1,0 +1,96 @@
+// Extremes, ranks and sorting. As in PyTorch, NaN wins an extreme and sorts after every number.
+#include "aten/numerics.h"
+#include "aten/table.h"
+
+namespace onnxport {
+namespace {
+
+using Axis = std::optional<int64_t>;
+
+template <bool kLargest>
+Val extreme_over(Val x, const Ints& axes, std::optional<bool> keep) {
+  for (const int64_t axis : axes_in(x, axes)) require(ge(x.dim(axis), 1));
+  return extreme(x, axes_in(x, axes), keep.value_or(false), kLargest);
+}
+
+template <bool kLargest>
+Val extreme_position(Val x, Axis axis, bool keep) {
+  if (!axis || x.rank() == 0)
+    return reshape(extreme_position<kLargest>(flatten(x), 0, false), Dims(keep ? x.rank() : 0, 1));
+  const Attributes how = {{"axis", axis_in(x, *axis)}, {"keepdims", keep ? 1 : 0}};
+  const Val position = op(kLargest ? "ArgMax" : "ArgMin", {widened(x)}, how);
+  if (!is_float(x.dtype())) return position;
+  const Val nan = is_nan(x), first_nan = op("ArgMax", {cast(nan, DType::UInt8)}, how);
+  return where(any(nan, {*axis}, keep), first_nan, position);
+}
+
+template <bool kLargest>
+Vals extreme_and_position(Val x, int64_t axis, bool keep) {
+  return {extreme_over<kLargest>(x, {axis}, keep), extreme_position<kLargest>(x, axis, keep)};
+}
+
+Vals both_extremes(Val x, const Ints& axes, bool keep) {
+  return {extreme_over<false>(x, axes, keep), extreme_over<true>(x, axes, keep)};
+}
+
+/// Equal elements keep their order.
+Vals topk(Val x, Dim count, int64_t axis, bool largest) {
+  if (x.rank() == 0) return {x, scalar(0, DType::Int64)};
+  const Vals top =
+      Builder::current().node("TopK", {widened(x), sizes({count})},
+                              {{"axis", axis_in(x, axis)}, {"largest", largest ? 1 : 0}}, 2);
+  return {cast(top[0], x.dtype()), top[1]};
+}
+
+Dim length(Val x, int64_t axis) { return x.rank() == 0 ? 1 : x.dim(axis); }
+
+Vals sort(Val x, int64_t axis, bool descending) {
+  return topk(x, length(x, axis), axis, descending);
+}
+
+Vals kthvalue(Val x, Dim k, int64_t axis, bool keep) {
+  require(ge(k, 1));
+  return mapped(topk(x, k, axis, false), [&](Val sorted) {
+    if (x.rank() == 0) return sorted;
+    return keep ? slice(sorted, axis, -1) : pick(sorted, axis, -1);
+  });
+}
+
+Vals median(Val x, int64_t axis, bool keep) {
+  const Vals middle = kthvalue(x, ceil_div(length(x, axis), 2), axis, keep);
+  if (!is_float(x.dtype())) return middle;
+  const Val has_nan = any(is_nan(x), axes_in(x, {axis}), keep);
+  return {where(has_nan, kNaN, middle[0]),
+          where(has_nan, extreme_position<true>(x, axis, keep), middle[1])};
+}
+
+}  // namespace
+
+void add_order_lowerings(Table& table) {
+  table.add("max amax", extreme_over<true>);
+  table.add("min amin", extreme_over<false>);
+  table.add("argmax", extreme_position<true>);
+  table.add("argmin", extreme_position<false>);
+  table.add("max.dim", extreme_and_position<true>);
+  table.add("min.dim", extreme_and_position<false>);
+  table.add("aminmax", both_extremes);
+  table.add("topk", topk);
+  table.add("sort", sort);
+  table.add(
+      "sort.stable", +[](Val x, Ignored /*stable*/, int64_t axis, bool descending) {
+        return sort(x, axis, descending);
+      });
+  table.add(
+      "argsort",
+      +[](Val x, int64_t axis, bool descending) { return sort(x, axis, descending)[1]; });
+  table.add(
+      "argsort.stable", +[](Val x, Ignored /*stable*/, int64_t axis, bool descending) {
+        return sort(x, axis, descending)[1];
+      });
+  table.add("msort", +[](Val x) { return sort(x, 0, false)[0]; });
+  table.add("kthvalue", kthvalue);
+  table.add("median.dim", median);
+  table.add("median", +[](Val x) { return median(flatten(x), 0, false)[0]; });
+}
+
+}  // namespace onnxport

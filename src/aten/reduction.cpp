@@ -1,0 +1,186 @@
+// Sums, products, moments and norms, over axes or running along one.
+#include "aten/movement.h"
+#include "aten/numerics.h"
+#include "aten/table.h"
+
+namespace onnxport {
+namespace {
+
+Dim count_over(Val x, const Ints& axes) {
+  return product(mapped(axes_in(x, axes), [&](int64_t axis) { return x.dim(axis); }));
+}
+
+Val over(const std::string& name, Val x, const Ints& axes, bool keep) {
+  return reduce(name, x, axes_in(x, axes), keep);
+}
+
+Val cumsum(Val x, int64_t axis) {
+  if (x.rank() == 0) return x;
+  return op("CumSum", {full_precision(x), scalar(axis_in(x, axis), DType::Int64)});
+}
+
+/// Combines each element with all before it, in as many steps as the axis has binary digits.
+Val scan(Val x, int64_t axis, Val (*combine)(Val, Val)) {
+  if (x.rank() == 0) return x;
+  const Dim size = x.dim(axis);
+  if (!prove(le(size, INT32_MAX)))
+    throw unsupported(
+        fmt::format("a running result along an axis of unbounded size `{}`", size.str()),
+        "give the size an upper end in `ranges`");
+  const Val positions = arange(size);
+  for (int64_t reach = 1; !prove(le(size, reach)); reach *= 2) {
+    const Val earlier = gather(x, axis, maximum(positions - reach, 0));
+    x = where(along(positions >= reach, axis, x.rank()), combine(earlier, x), x);
+  }
+  return x;
+}
+
+Val cumprod(Val x, int64_t axis) {
+  return scan(full_precision(x), axis, [](Val a, Val b) { return a * b; });
+}
+Val logcumsumexp(Val x, int64_t axis) { return scan(full_precision(x), axis, log_add_exp); }
+
+/// ONNX Runtime reduces integers in a double. The end of a running result keeps every digit.
+Val exact_total(Val x, const Ints& axes, bool keep, Val (*running)(Val, int64_t), int start) {
+  const Ints all = axes_in(x, axes);
+  for (const int64_t axis : all) {
+    if (!prove(ge(x.dim(axis), 1)))
+      x = concat({full(with(x.shape(), axis, 1), start, x.dtype()), x}, axis);
+    x = slice(running(x, axis), axis, -1);
+  }
+  return keep || all.empty() ? x : op("Squeeze", {x, ints(all)});
+}
+
+/// Whether `x` is known, or was widened from a type whose sums fit in a double.
+bool has_small_sums(Val x) {
+  const Node* maker = x->producer;
+  return x->elements ||
+         (maker != nullptr && maker->op == "Cast" && size_of(maker->inputs[0]->type.dtype) < 4);
+}
+
+Val sum(Val x, const Ints& axes, bool keep) {
+  if (is_float(x.dtype()) || has_small_sums(x)) return over("ReduceSum", x, axes, keep);
+  return exact_total(x, axes, keep, cumsum, 0);
+}
+
+Val prod(Val x, const Ints& axes, bool keep) {
+  if (is_float(x.dtype()) || x->elements) return over("ReduceProd", x, axes, keep);
+  return exact_total(x, axes, keep, cumprod, 1);
+}
+
+Val mean(Val x, const Ints& axes, bool keep) {
+  // ReduceMean of nothing is 0, where PyTorch gives NaN.
+  const Dim count = count_over(x, axes);
+  if (prove(ge(count, 1))) return over("ReduceMean", x, axes, keep);
+  return sum(full_precision(x), axes, keep) / count;
+}
+
+Val nansum(Val x, const Ints& axes, bool keep) { return sum(where(is_nan(x), 0, x), axes, keep); }
+Val nanmean(Val x, const Ints& axes, bool keep) {
+  x = full_precision(x);
+  return nansum(x, axes, keep) / sum(cast(~is_nan(x), x.dtype()), axes, keep);
+}
+
+Val logsumexp(Val x, const Ints& axes, bool keep) { return over("ReduceLogSumExp", x, axes, keep); }
+
+Val any_true(Val x, const std::optional<Ints>& axes, bool keep) {
+  return any(cast(x, DType::Bool),
+             axes && axes->empty() ? Ints{} : axes_in(x, axes.value_or(Ints{})), keep);
+}
+Val all_true(Val x, const std::optional<Ints>& axes, bool keep) {
+  return ~any_true(~cast(x, DType::Bool), axes, keep);
+}
+
+Val count_nonzero(Val x, const Ints& axes) {
+  return over("ReduceSum", cast(cast(x, DType::Bool), DType::Int64), axes, false);
+}
+
+Val norm(Val x, std::optional<double> order, const Ints& axes, bool keep) {
+  x = full_precision(x);
+  const double p = order.value_or(2);
+  if (p == 2 && x.rank() > 0) return over("ReduceL2", x, axes, keep);
+  if (p == 0) return sum(cast(~equal(x, 0), x.dtype()), axes, keep);
+  const Val size = op("Abs", {x});
+  if (p == 1) return sum(size, axes, keep);
+  if (p == kInfinity || p == -kInfinity) return extreme(size, axes_in(x, axes), keep, p > 0);
+  return elementwise("Pow", {sum(elementwise("Pow", {size, p}), axes, keep), 1 / p});
+}
+
+Val cdist(Val a, Val b, double order) {
+  return norm(unsqueeze(a, -2) - unsqueeze(b, -3), order, {-1}, false);
+}
+
+/// The variance or its root, and then the mean if that is wanted too.
+struct Spread {
+  bool root, with_mean;
+
+  Vals operator()(Val x, const Ints& axes, std::optional<Expr> correction, bool keep) const {
+    const Val wide = full_precision(x), centre = mean(wide, axes, true), gap = wide - centre;
+    const Expr lost = correction.value_or(1);
+    const Expr freedom = facts().simplify(max(count_over(x, axes) - lost, 0));
+    const Val variance = sum(gap * gap, axes, keep) / freedom;
+    const Val spread = cast(root ? op("Sqrt", {variance}) : variance, x.dtype());
+    if (!with_mean) return {spread};
+    return {spread, cast(reshape(centre, spread.shape()), x.dtype())};
+  }
+};
+
+Val diff(Val x, int64_t order, int64_t axis, Val before, Val after) {
+  if (order == 0) return x;
+  if (before) x = concat({before, x}, axis);
+  if (after) x = concat({x, after}, axis);
+  for (int64_t i = 0; i < order; ++i) {
+    const Val later = slice(x, axis, 1), earlier = slice(x, axis, 0, -1);
+    x = x.dtype() == DType::Bool ? op("Xor", {later, earlier}) : later - earlier;
+  }
+  return x;
+}
+
+}  // namespace
+
+void add_reduction_lowerings(Table& table) {
+  const auto formula = [&](std::string_view names, Lowering lowering) {
+    table.add(names, std::move(lowering), Promote::Arithmetic);
+  };
+  formula("sum.dim_IntList", sum);
+  formula("sum", +[](Val x) { return sum(x, {}, false); });
+  formula("prod.dim_int", prod);
+  formula("prod", +[](Val x) { return prod(x, {}, false); });
+  formula("mean.dim", mean);
+  formula("mean", +[](Val x) { return mean(x, {}, false); });
+  formula("nansum", nansum);
+  formula("nanmean", nanmean);
+  formula("logsumexp special_logsumexp", logsumexp);
+  formula("cumsum", cumsum);
+  formula("cumprod", cumprod);
+  formula("logcumsumexp", logcumsumexp);
+  formula("linalg_vector_norm norm.ScalarOpt_dim norm.ScalarOpt_dim_dtype", norm);
+  formula(
+      "norm.Scalar norm.ScalarOpt_dtype",
+      +[](Val x, std::optional<double> order) { return norm(x, order, {}, false); });
+  formula(
+      "frobenius_norm.dim",
+      +[](Val x, const Ints& axes, bool keep) { return norm(x, 2, axes, keep); });
+  formula("cdist _cdist_forward", cdist);
+  table.add("diff", diff, Promote::ToResult);
+  table.add("count_nonzero count_nonzero.dim_IntList", count_nonzero);
+
+  for (const auto& [name, test] : {std::pair{"any", &any_true}, {"all", &all_true}})
+    table.add(fmt::format("{0} {0}.dim {0}.dims", name),
+              [test = test](ResultType dtype, Val x, const std::optional<Ints>& axes,
+                            std::optional<bool> keep) {
+                return cast(test(x, axes, keep.value_or(false)), dtype);
+              });
+
+  for (const auto& [name, spread] : {std::pair{"var", Spread{false, false}},
+                                     {"std", Spread{true, false}},
+                                     {"var_mean", Spread{false, true}},
+                                     {"std_mean", Spread{true, true}}}) {
+    // `unbiased` is a correction of 1 or 0.
+    table.add(fmt::format("{0}.dim {0}.correction", name), spread);
+    table.add(name,
+              [spread = spread](Val x, Expr unbiased) { return spread(x, {}, unbiased, false); });
+  }
+}
+
+}  // namespace onnxport
