@@ -1,5 +1,6 @@
 """The process around the command line, which is itself written in C++."""
 
+import inspect
 import os
 import sys
 from pathlib import Path
@@ -20,6 +21,9 @@ class Host:
         if weights is not None:
             load_weights(self._model, weights)
         return self._args is not None or self._kwargs is not None
+
+    def parameters(self) -> list[str]:
+        return list(inspect.signature(self._model.forward).parameters)
 
     def export_model(
         self, keywords: dict[str, RawTensor], options: _native.ExportOptions

@@ -1,10 +1,13 @@
 """The package's one exception, and the ways to it from others."""
 
 import contextlib
+import textwrap
 import traceback
 from collections.abc import Iterator
 
 from onnxport import _native
+
+_LONGEST_QUOTE = 1000  # weights that do not fit list every one of their keys
 
 
 class Error(Exception):
@@ -37,5 +40,6 @@ def reporting(code: str, what: str, help: str = "", usage: bool = False) -> Iter
             package = str(frame.f_globals.get("__name__")).partition(".")[0]
             if package not in ("contextlib", "importlib", "onnxport", "runpy", "torch"):
                 path, line = frame.f_code.co_filename, number
-        message = f"{what}: {type(error).__name__}: {error}"
+        said = textwrap.shorten(f"{type(error).__name__}: {error}", _LONGEST_QUOTE)
+        message = f"{what}: {said}"
         raise _native.error(code, message, help, usage=usage, path=path, line=line) from error

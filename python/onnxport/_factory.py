@@ -12,6 +12,9 @@ import torch
 
 from onnxport._error import bad_argument, reporting
 
+# Where training checkpoints keep the weights, beside the optimizer's state.
+_CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model")
+
 
 def build(factory: str) -> tuple[torch.nn.Module, Any, Any]:
     """The model, args and kwargs; the last two are None if the factory leaves them out."""
@@ -38,7 +41,9 @@ def load_weights(model: torch.nn.Module, file: Path) -> None:
 
             load_model(model, file, strict=True)  # it knows that tied weights are stored once
         else:
-            model.load_state_dict(torch.load(file, "cpu", weights_only=True), strict=True)
+            saved = torch.load(file, "cpu", weights_only=True)
+            inner = [saved[key] for key in _CHECKPOINT_KEYS if isinstance(saved.get(key), dict)]
+            model.load_state_dict(inner[0] if inner else saved, strict=True)
 
 
 def _import(place: str) -> ModuleType:

@@ -51,7 +51,9 @@ def map_tensors(tree: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> An
         fresh = copy.copy(node)
         if fresh is node:  # a singleton, such as a logger
             if tensors(node):
-                raise bad_argument(f"an argument holds a {type(node).__name__} that cannot be copied")
+                raise bad_argument(
+                    f"an argument holds a {type(node).__name__} that cannot be copied"
+                )
             return node
         assign = type(node).__setitem__ if isinstance(node, _INDEXED) else object.__setattr__
         for key, child in children:

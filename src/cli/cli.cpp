@@ -25,7 +25,7 @@ class ExportCommand {
                               const char* help) {
       command.add_option(name, list, help)->option_text(form)->allow_extra_args(false);
     };
-    add_list("--input", inputs_, "NAME:SHAPE[:TYPE]",
+    add_list("--input", inputs_, "[NAME:]SHAPE[:TYPE]",
              "An input's shape, as in x:B,3,32*H,32*W or ids:B,S:int64");
     add_list("--range", ranges_, "NAME=LOW:HIGH",
              "The inclusive range of a size; 1 or more if left out");
@@ -42,13 +42,14 @@ class ExportCommand {
   }
 
   Report run(Host& host) {
-    const InputOptions inputs(inputs_, ranges_, sizes_);
+    InputOptions inputs(inputs_, ranges_, sizes_);
     options_.destination = destination_;
-    options_.shapes = inputs.shapes();
     options_.ranges = inputs.ranges();
     check_target(options_);
-    if (!host.build_model(factory_, weights_))
-      return host.export_model(inputs.make_example(), options_);
+    const bool has_example = host.build_model(factory_, weights_);
+    inputs.name_by_position(host.parameters());
+    options_.shapes = inputs.shapes();
+    if (!has_example) return host.export_model(inputs.make_example(), options_);
     if (inputs.describes_example())
       throw Error("usage",
                   "the factory gives the example, so `--size` and input types have no effect")

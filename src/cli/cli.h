@@ -12,6 +12,8 @@ class Host {
   /// Calls the factory and loads the weights. Returns whether the factory gave an example.
   virtual bool build_model(const std::string& factory,
                            const std::optional<std::filesystem::path>& weights) = 0;
+  /// Those of the built model's `forward`.
+  virtual std::vector<std::string> parameters() = 0;
   /// `keywords` is the example if the factory gave none.
   virtual Report export_model(const std::vector<NamedTensor>& keywords,
                               const ExportOptions& options) = 0;

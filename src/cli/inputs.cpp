@@ -8,6 +8,18 @@ namespace {
 
 constexpr double kMostExampleElements = 1 << 28;
 
+std::string trimmed(const std::string& text) {
+  const size_t first = text.find_first_not_of(' ');
+  return first == std::string::npos ? ""
+                                    : text.substr(first, text.find_last_not_of(' ') - first + 1);
+}
+
+/// Whether an `--input` starts with a shape, as "1x3x224x224" and "B,S:int64" do.
+bool lacks_name(const std::string& option) {
+  const std::string head = trimmed(option.substr(0, option.find_first_of(":=")));
+  return head.find(',') != std::string::npos || head.find_first_of("([0123456789") == 0;
+}
+
 /// Splits "NAME=VALUE" or "NAME:VALUE".
 std::pair<std::string, std::string> split_name(const std::string& option, std::string_view sample) {
   const size_t at = option.find_first_of(":=");
@@ -15,7 +27,7 @@ std::pair<std::string, std::string> split_name(const std::string& option, std::s
     throw Error("usage", "`{}` needs a name and a value", option)
         .help(fmt::format("write it like `{}`", sample))
         .usage();
-  return {option.substr(0, at), option.substr(at + 1)};
+  return {trimmed(option.substr(0, at)), option.substr(at + 1)};
 }
 
 Error given_twice(const std::string& name) {
@@ -53,13 +65,13 @@ InputOptions::InputOptions(const std::vector<std::string>& inputs,
 }
 
 void InputOptions::add_input(const std::string& option) {
-  const auto [name, rest] = split_name(option, "--input x:B,3,H,W");
-  if (shapes().contains(name)) throw given_twice(name);
+  const auto [name, rest] = lacks_name(option) ? std::pair(std::string(), option)
+                                               : split_name(option, "--input x:B,3,H,W");
   const size_t colon = rest.find(':');
   Input input{name, rest.substr(0, colon)};
   input.shape = parse_shape(input.text);
   if (colon != std::string::npos) {
-    input.dtype = dtype_named(rest.substr(colon + 1));
+    input.dtype = dtype_named(trimmed(rest.substr(colon + 1)));
     if (!input.dtype)
       throw Error("usage", "there is no element type `{}`", rest.substr(colon + 1))
           .help("write one like `float32`, `float16`, `int64` or `bool`")
@@ -68,9 +80,20 @@ void InputOptions::add_input(const std::string& option) {
   inputs_.push_back(input);
 }
 
+void InputOptions::name_by_position(const std::vector<std::string>& parameters) {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!inputs_[i].name.empty()) continue;
+    if (i >= parameters.size())
+      throw Error("usage", "`forward` has no parameter left for `--input {}`", inputs_[i].text)
+          .usage();
+    inputs_[i].name = parameters[i];
+  }
+}
+
 std::map<std::string, std::string> InputOptions::shapes() const {
   std::map<std::string, std::string> shapes;
-  for (const Input& input : inputs_) shapes[input.name] = input.text;
+  for (const Input& input : inputs_)
+    if (!shapes.try_emplace(input.name, input.text).second) throw given_twice(input.name);
   return shapes;
 }
 

@@ -11,6 +11,9 @@ class InputOptions {
   InputOptions(const std::vector<std::string>& inputs, const std::vector<std::string>& ranges,
                const std::vector<std::string>& sizes);
 
+  /// An input with no name stands for the parameter at its position.
+  void name_by_position(const std::vector<std::string>& parameters);
+
   std::map<std::string, std::string> shapes() const;
   const Ranges& ranges() const { return ranges_; }
   /// Whether a type or a size was given, which only `make_example` uses.

@@ -22,6 +22,10 @@ class PythonHost : public Host {
     return call<bool>("build_model", to_str(factory), weights);
   }
 
+  std::vector<std::string> parameters() override {
+    return mapped(call<std::vector<nb::str>>("parameters"), from_str);
+  }
+
   Report export_model(const std::vector<NamedTensor>& keywords,
                       const ExportOptions& options) override {
     return call<Report>("export_model", raw_tensors(keywords), options);
