@@ -127,7 +127,7 @@ std::vector<NamedTensor> InputOptions::make_example() const {
         .help("add one like `--input x:B,3,H,W`, or return `(model, args)` from the factory")
         .usage();
   const Point sizes = example_sizes();
-  Random random;  // NOLINT(bugprone-random-generator-seed): the same command gives the same file
+  Random random;  // default seed: the same command gives the same file
   return mapped(inputs_, [&](const Input& input) {
     const Ints shape = sizes.integers(input.shape);
     const bool negative = std::ranges::any_of(shape, [](int64_t length) { return length < 0; });

@@ -151,7 +151,7 @@ class Verifier {
   const Tensors& example_;
   Source& source_;
   Runtime& runtime_;
-  Random random_;  // NOLINT(bugprone-random-generator-seed): every export tries the same inputs
+  Random random_;  // default seed: every export tries the same inputs
 };
 
 void load(Runtime& runtime, const std::filesystem::path& file) {

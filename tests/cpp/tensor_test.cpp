@@ -29,7 +29,7 @@ std::string bytes_by_index(const Tensor& tensor) {
 }
 
 TEST(Tensor, AnyViewReadsInRowMajorOrder) {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(1);
   for (const DType dtype : {DType::UInt8, DType::Int16, DType::Float32, DType::Int64}) {
     const Tensor storage = counting({1000}, dtype);
     for (int i = 0; i < 200; ++i) {
