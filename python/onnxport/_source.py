@@ -100,7 +100,7 @@ class Source:
             return self._run([shake(to_torch(raw)) for raw in inputs])
 
     def _run(self, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
-        with _unchanged(self.model), torch.no_grad(), reporting("model-raised", "the model raised"):
+        with unchanged(self.model), torch.no_grad(), reporting("model-raised", "the model raised"):
             return [_private_copy(tensor) for _, tensor in self.call(inputs)]
 
     def _by_name(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
@@ -176,7 +176,7 @@ def _listed(items: list[str]) -> str:
 
 
 @contextlib.contextmanager
-def _unchanged(model: torch.nn.Module) -> Iterator[None]:
+def unchanged(model: torch.nn.Module) -> Iterator[None]:
     snapshot = _native.Snapshot([model])
     saved = [(b, b.clone()) for b in model.buffers() if b.layout == torch.strided]
     try:

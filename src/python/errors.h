@@ -10,6 +10,8 @@ namespace onnxport::python {
 /// Neither of these fails on text that is not valid Unicode: they escape it.
 nanobind::str to_str(std::string_view text);
 std::string from_str(nanobind::handle text);
+/// Python's `str(object)`.
+inline std::string shown(nanobind::handle object) { return from_str(nanobind::str(object)); }
 
 /// Throws the C++ Error that an `onnxport.Error` stands for. Returns for any other exception.
 void rethrow_if_ours(const nanobind::python_error& error);

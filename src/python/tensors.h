@@ -11,6 +11,8 @@ namespace onnxport::python {
 /// type that ONNX lacks.
 Tensor borrow_tensor(nanobind::handle tensor);
 
+Ints shape_of(nanobind::handle tensor);
+
 /// The DType of a `torch.dtype`; throws Error if there is none.
 DType dtype_from(nanobind::handle dtype);
 

@@ -21,9 +21,11 @@ std::vector<Expr> choose_each(Cond cond, const std::vector<Expr>& a, const std::
 /// Padding on one side only is padding by 0 on the other.
 std::optional<Val> as_padding(Cond cond, Val padded, Val plain, const TensorType& type) {
   const Node* pad = padded->producer;
-  if (pad == nullptr || pad->op != "Pad" || pad->inputs[0] != plain.get() || !pad->inputs[1]->elements)
+  if (pad == nullptr || pad->op != "Pad" || pad->inputs[0] != plain.get() ||
+      !pad->inputs[1]->elements)
     return std::nullopt;
-  if (std::ranges::any_of(part(pad->inputs, 2), [](const Value* x) { return x != nullptr && x->producer != nullptr; }))
+  if (std::ranges::any_of(part(pad->inputs, 2),
+                          [](const Value* x) { return x != nullptr && x->producer != nullptr; }))
     return std::nullopt;
   const Dims& amounts = *pad->inputs[1]->elements;
   Vals inputs(pad->inputs.begin(), pad->inputs.end());
@@ -54,7 +56,8 @@ Val choose(Cond cond, Val a, Val b) {
 
   Builder& builder = Builder::current();
   if (a->elements && b->elements && a.shape() == b.shape())
-    return builder.sizes(a.dtype(), mapped(a.shape(), &Dim::integer), choose_each(cond, *a->elements, *b->elements));
+    return builder.sizes(a.dtype(), mapped(a.shape(), &Dim::integer),
+                         choose_each(cond, *a->elements, *b->elements));
   const TensorType type{a.dtype(), choose_each(cond, a.shape(), b.shape())};
   if (const auto padded = as_padding(cond, a, b, type)) return *padded;
   if (const auto padded = as_padding(!cond, b, a, type)) return *padded;

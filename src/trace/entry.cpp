@@ -17,8 +17,11 @@ Dim actual_size(const Signature& signature, size_t input, size_t axis) {
 class Entry {
  public:
   Entry(Capture& capture, const Signature& signature)
-      : capture_(capture), signature_(signature), graph_(capture.model->graph),
-        builder_(*capture.model, *capture.facts), sizes_(builder_) {}
+      : capture_(capture),
+        signature_(signature),
+        graph_(capture.model->graph),
+        builder_(*capture.model, *capture.facts),
+        sizes_(builder_) {}
 
   void build() {
     if (!graph_.nodes.empty()) builder_.locate(graph_.nodes[0]->where);
@@ -28,7 +31,8 @@ class Entry {
     for_each_node(graph_, [&](Node& node) {
       builder_.locate(node.where);
       for (Value*& input : node.inputs) {
-        if (input == nullptr || input->producer != nullptr || input->constant || !input->elements) continue;
+        if (input == nullptr || input->producer != nullptr || input->constant || !input->elements)
+          continue;
         input = sizes_.tensor_of(*input).get();
         needed.push_back(input);
       }
@@ -37,7 +41,8 @@ class Entry {
   }
 
  private:
-  Val typed(const std::string& op, const Vals& inputs, Attributes attributes, const TensorType& type) {
+  Val typed(const std::string& op, const Vals& inputs, Attributes attributes,
+            const TensorType& type) {
     return builder_.typed_node(op, inputs, std::move(attributes), {type})->outputs[0];
   }
 
@@ -54,19 +59,24 @@ class Entry {
         if (shape[axis].is_constant()) continue;
         const Dim actual = actual_size(signature_, input, axis);
         const auto start = static_cast<int64_t>(axis);
-        sizes_.define(actual, typed("Shape", {graph_.inputs[input]}, {{"start", start}, {"end", start + 1}}, {DType::Int64, {1}}));
-        const bool is_origin = std::ranges::any_of(signature_.origins, [&](const SizeOrigin& origin) {
-          return origin.input == input && origin.axis == axis && origin.factor == 1;
-        });
-        if (!is_origin) check(eq(actual, shape[axis]), fmt::format("{} == {}", actual.str(), shape[axis].str()));
+        sizes_.define(actual, typed("Shape", {graph_.inputs[input]},
+                                    {{"start", start}, {"end", start + 1}}, {DType::Int64, {1}}));
+        const bool is_origin =
+            std::ranges::any_of(signature_.origins, [&](const SizeOrigin& origin) {
+              return origin.input == input && origin.axis == axis && origin.factor == 1;
+            });
+        if (!is_origin)
+          check(eq(actual, shape[axis]), fmt::format("{} == {}", actual.str(), shape[axis].str()));
       }
     }
     for (const SizeOrigin& origin : signature_.origins) {
-      const Dim size = floor_div(actual_size(signature_, origin.input, origin.axis) - origin.rest, origin.factor);
+      const Dim size = floor_div(actual_size(signature_, origin.input, origin.axis) - origin.rest,
+                                 origin.factor);
       sizes_.define(origin.symbol, sizes_.vector_of(size));
       check(ge(size, 0), origin.symbol.str() + " >= 0");
     }
-    for (const Cond cond : capture_.guarded + mapped(capture_.requirements, &Requirement::whole)) check(cond, cond.str());
+    for (const Cond cond : capture_.guarded + mapped(capture_.requirements, &Requirement::whole))
+      check(cond, cond.str());
   }
 
   /// A zero that cannot be computed when a check fails. Runtimes print the failing node's name,
@@ -83,12 +93,17 @@ class Entry {
   Value* tie_in(Val zero) {
     std::unordered_set<const Value*> read;
     for (const Node* node : graph_.nodes) read.insert(node->inputs.begin(), node->inputs.end());
-    const auto input = std::ranges::find_if(graph_.inputs, [&](const Value* x) { return read.contains(x); });
+    const auto input =
+        std::ranges::find_if(graph_.inputs, [&](const Value* x) { return read.contains(x); });
     Value* live = input != graph_.inputs.end() ? *input : graph_.outputs[0];
     const DType dtype = live->type.dtype;
-    const Val same_type = dtype == DType::Int64 ? zero : typed("Cast", {zero}, {{"to", static_cast<int64_t>(dtype)}}, {dtype, {}});
+    const Val same_type =
+        dtype == DType::Int64
+            ? zero
+            : typed("Cast", {zero}, {{"to", static_cast<int64_t>(dtype)}}, {dtype, {}});
     // Subtracting keeps -0.0, which adding would not.
-    Value* tied = typed(dtype == DType::Bool ? "Xor" : "Sub", {live, same_type}, {}, live->type).get();
+    Value* tied =
+        typed(dtype == DType::Bool ? "Xor" : "Sub", {live, same_type}, {}, live->type).get();
     if (input != graph_.inputs.end()) {
       for_each_node(graph_, [&](Node& node) { std::ranges::replace(node.inputs, live, tied); });
       return tied;

@@ -13,11 +13,14 @@ Val constant_value(const Place& place) {
   Ints compact = tensor.shape();
   for (size_t axis = 0; axis < compact.size(); ++axis)
     if (tensor.strides()[axis] == 0 && tensor.numel() > kMostElements) compact[axis] = 1;
-  const Tensor stored(tensor.dtype(), compact, tensor.strides(), tensor.data(), std::make_shared<Tensor>(tensor));
+  const Tensor stored(tensor.dtype(), compact, tensor.strides(), tensor.data(),
+                      std::make_shared<Tensor>(tensor));
   Builder& builder = Builder::current();
-  const Val value = place.storage->preexisting ? builder.constant(stored) : builder.constant_copy(stored);
+  const Val value =
+      place.storage->preexisting ? builder.constant(stored) : builder.constant_copy(stored);
   if (value->name.empty()) value->name = place.name;
-  return compact == tensor.shape() ? value : expand(value, {tensor.shape().begin(), tensor.shape().end()});
+  return compact == tensor.shape() ? value
+                                   : expand(value, {tensor.shape().begin(), tensor.shape().end()});
 }
 
 Call applied_to(Call view, Val parent) {
@@ -46,7 +49,8 @@ PlacePtr Memory::constant(std::function<Tensor()> bytes, bool preexisting) {
   return place;
 }
 
-PlacePtr Memory::view(const PlacePtr& parent, Call call, size_t index, Val value, std::function<Tensor()> bytes) {
+PlacePtr Memory::view(const PlacePtr& parent, Call call, size_t index, Val value,
+                      std::function<Tensor()> bytes) {
   return std::make_shared<Place>(Place{.storage = parent->storage,
                                        .parent = parent,
                                        .view = std::move(call),
@@ -59,7 +63,8 @@ PlacePtr Memory::view(const PlacePtr& parent, Call call, size_t index, Val value
 
 void Memory::make_twins(const Place& a, const Place& b) {
   for (const auto& storage : {a.storage, b.storage})
-    if (!storage->twins) storage->twins = std::make_shared<std::vector<std::weak_ptr<Storage>>>(1, storage);
+    if (!storage->twins)
+      storage->twins = std::make_shared<std::vector<std::weak_ptr<Storage>>>(1, storage);
   const auto kept = a.storage->twins, merged = b.storage->twins;
   if (kept == merged) return;
   std::erase_if(*kept, [](const auto& weak) { return weak.expired(); });
@@ -73,7 +78,8 @@ void Memory::make_twins(const Place& a, const Place& b) {
 
 void Memory::check_readable(const Place& place) {
   if (!place.storage->clobbered) return;
-  throw Error("uncertain-alias", "this in-place write reaches another tensor at some sizes and not at others")
+  throw Error("uncertain-alias",
+              "this in-place write reaches another tensor at some sizes and not at others")
       .at(*place.storage->clobbered)
       .note(fmt::format("the other tensor is read at {}", Builder::current().where()->brief()))
       .note("`reshape`, `flatten` and `contiguous` copy or not by size, and so may a branch")
@@ -83,7 +89,8 @@ void Memory::check_readable(const Place& place) {
 Val Memory::read(Place& place) {
   check_readable(place);
   if (place.is_constant()) {
-    if (!place.value || place.version != place.storage->version) place.value = constant_value(place);
+    if (!place.value || place.version != place.storage->version)
+      place.value = constant_value(place);
     place.version = place.storage->version;
     return place.value;
   }
@@ -118,7 +125,8 @@ void Memory::write(Place& place, Val value) {
     store(place.storage, value);
     return;
   }
-  write(*place.parent, write_through(applied_to(place.view, read(*place.parent)), place.index, value));
+  write(*place.parent,
+        write_through(applied_to(place.view, read(*place.parent)), place.index, value));
   place.value = value;
   place.parent_value = read(*place.parent);
 }

@@ -44,7 +44,8 @@ class Memory {
   PlacePtr fresh(Val contents);
   PlacePtr constant(std::function<Tensor()> bytes, bool preexisting);
   /// `value` is the view's lowered result, or empty for a constant view, which gives `bytes`.
-  static PlacePtr view(const PlacePtr& parent, Call call, size_t index, Val value, std::function<Tensor()> bytes);
+  static PlacePtr view(const PlacePtr& parent, Call call, size_t index, Val value,
+                       std::function<Tensor()> bytes);
   static void make_twins(const Place& a, const Place& b);
 
   static void check_readable(const Place& place);

@@ -11,7 +11,9 @@ constexpr size_t kMostValues = 8;
 }  // namespace
 
 Recorder::Recorder(Capture& capture, const Signature& signature, std::function<void()> before_fork)
-    : Builder(*capture.model, *capture.facts), capture_(capture), signature_(signature),
+    : Builder(*capture.model, *capture.facts),
+      capture_(capture),
+      signature_(signature),
       before_fork_(std::move(before_fork)) {
   for (const Port& port : signature.inputs) {
     Value* input = model().add_value(port.type);
@@ -80,21 +82,36 @@ bool Recorder::move_to_legal_sizes() {
   return legal.status == Solution::Status::Found;
 }
 
+Error Recorder::untraced(const std::string& reason) {
+  const Cond side = all_of(facts().assumed());
+  return Error("untraced-side", "the model could not be followed where `{}`", side.str())
+      .note(fmt::format("at {} it raised: {}", facts().point().str(), reason))
+      .help(advice_for(side));
+}
+
 std::string Recorder::advice_for(Cond cond) {
   const Point& example = signature_.example;
   const Cond flipped = example.satisfies(cond) ? !cond : cond;
   if (cond.symbols().size() == 1) {
     const Dim size = cond.symbols()[0];
     Range range = signature_.ranges.at(size.name());
-    const auto nearest = [&](Cond side) { return solve({flipped, side}, signature_.ranges, example); };
-    if (const Solution above = nearest(gt(size, example.value(size))); above.status == Solution::Status::Found)
+    const auto nearest = [&](Cond side) {
+      return solve({flipped, side}, signature_.ranges, example);
+    };
+    if (const Solution above = nearest(gt(size, example.value(size)));
+        above.status == Solution::Status::Found)
       range.high = above.point.integer(size) - 1;
-    if (const Solution below = nearest(lt(size, example.value(size))); below.status == Solution::Status::Found)
+    if (const Solution below = nearest(lt(size, example.value(size)));
+        below.status == Solution::Status::Found)
       range.low = below.point.integer(size) + 1;
-    if (range.low < range.high) return fmt::format("narrow the range of `{}` to {}", size.name(), range.str());
+    if (range.low < range.high)
+      return fmt::format("narrow the range of `{}` to {}", size.name(), range.str());
   }
-  const auto fixed = [&](Dim size) { return fmt::format("{} for `{}`", example.integer(size), size.name()); };
-  return fmt::format("write {} in the shapes, and export one file for each size", join(mapped(cond.symbols(), fixed), " and "));
+  const auto fixed = [&](Dim size) {
+    return fmt::format("{} for `{}`", example.integer(size), size.name());
+  };
+  return fmt::format("write {} in the shapes, and export one file for each size",
+                     join(mapped(cond.symbols(), fixed), " and "));
 }
 
 }  // namespace onnxport

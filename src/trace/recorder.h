@@ -33,6 +33,10 @@ class Recorder : public Builder {
   /// How to change the ranges so that `cond` keeps the answer that it has at the example.
   std::string advice_for(Cond cond);
 
+  /// The refusal for a side of a branch that failed for a reason that proves nothing.
+  Error untraced(const std::string& reason);
+  bool is_branching() const { return regions_.size() > 1; }
+
   /// Choices made at the same join can share one If.
   std::unordered_map<const Node*, size_t>& choice_groups() { return choice_groups_; }
 

@@ -12,7 +12,9 @@ constexpr size_t kMostRuns = 64;
 }  // namespace
 
 Region::Region(Recorder& recorder)
-    : recorder_(recorder), facts_(recorder.facts()), assumed_before_(facts_.assumed().size()),
+    : recorder_(recorder),
+      facts_(recorder.facts()),
+      assumed_before_(facts_.assumed().size()),
       entry_(facts_.point()) {
   recorder_.regions_.push_back(this);
   recorder_.memory_.open_journal();
@@ -56,7 +58,8 @@ bool Region::start_run() {
     return false;
   }
   if (++started_ > kMostRuns)
-    throw Error("too-many-paths", "the sizes choose among more than {} ways through the model from here", kMostRuns)
+    throw Error("too-many-paths",
+                "the sizes choose among more than {} ways through the model from here", kMostRuns)
         .at(root_.branch->where)
         .note(fmt::format("the first condition is `{}`", root_.branch->cond.str()))
         .help(recorder_.advice_for(root_.branch->cond));
@@ -75,7 +78,8 @@ void Region::record_outcomes(const Fork& fork) {
   }
   std::vector<Branch>& known = recorder_.capture_.branches;
   if (std::ranges::none_of(known, [&](const Branch& other) {
-        return (other.cond == cond || other.cond == !cond) && other.reached_when == fork.branch->reached_when;
+        return (other.cond == cond || other.cond == !cond) &&
+               other.reached_when == fork.branch->reached_when;
       }))
     known.push_back(*fork.branch);
   for (const bool side : {true, false}) {
@@ -107,10 +111,6 @@ void Region::fork(Cond taken) {
   descend();
 }
 
-std::optional<Cond> Region::last_condition() const {
-  return facts_.assumed().empty() ? std::nullopt : std::optional(facts_.assumed().back());
-}
-
 void Region::refuse_unless_raising(Error error) {
   if (!refusal_) refusal_ = std::move(error);
 }
@@ -131,7 +131,8 @@ void Region::finish_run() {
   while (cursor_->branch) descend();
   cursor_->run = runs_.size();
   std::vector<Cond> conds = part(facts_.assumed(), static_cast<int64_t>(assumed_before_));
-  runs_.push_back({std::move(conds), end_run(Fork::State::Finished), facts_.point(), recorder_.epoch_});
+  runs_.push_back(
+      {std::move(conds), end_run(Fork::State::Finished), facts_.point(), recorder_.epoch_});
 }
 
 void Region::fail_run() {
@@ -146,14 +147,16 @@ void Region::abandon() {
   for (const auto& [storage, contents] : written) recorder_.memory_.store(storage, contents);
   if (!root_.branch || recorder_.regions_.empty()) return;
   recorder_.regions_.back()->refuse_unless_raising(
-      Error("caught-exception", "the model catches an exception that depends on `{}`", root_.branch->cond.str())
+      Error("caught-exception", "the model catches an exception that depends on `{}`",
+            root_.branch->cond.str())
           .at(root_.branch->where)
           .help(recorder_.advice_for(root_.branch->cond)));
 }
 
 void Region::in_run(size_t run, const std::function<void()>& visit) {
   const Assuming inside(facts_, runs_[run].conds);
-  for (const auto& [storage, contents] : runs_[run].written) recorder_.memory_.store(storage, contents);
+  for (const auto& [storage, contents] : runs_[run].written)
+    recorder_.memory_.store(storage, contents);
   visit();
   recorder_.memory_.roll_back();
 }
@@ -172,18 +175,23 @@ T Region::join_tree(const Fork& fork, const std::vector<T>& by_run, Choose choos
 }
 
 std::optional<Val> Region::join(const Vals& by_run) {
-  if (std::ranges::any_of(by_run, [&](Val x) { return x.dtype() != by_run[0].dtype() || x.rank() != by_run[0].rank(); }))
+  if (std::ranges::any_of(by_run, [&](Val x) {
+        return x.dtype() != by_run[0].dtype() || x.rank() != by_run[0].rank();
+      }))
     return std::nullopt;
   return join_tree(root_, by_run, [&](const Fork& fork, Val a, Val b) {
     recorder_.locate(std::make_shared<Location>(fork.branch->where));
     const Val chosen = choose(fork.branch->cond, a, b);
-    if (is_choice(chosen->producer)) recorder_.choice_groups_.try_emplace(chosen->producer, fork.id);
+    if (is_choice(chosen->producer))
+      recorder_.choice_groups_.try_emplace(chosen->producer, fork.id);
     return chosen;
   });
 }
 
 Expr Region::join(const std::vector<Expr>& by_run) const {
-  return join_tree(root_, by_run, [](const Fork& fork, Expr a, Expr b) { return choose(fork.branch->cond, a, b); });
+  return join_tree(root_, by_run, [](const Fork& fork, Expr a, Expr b) {
+    return choose(fork.branch->cond, a, b);
+  });
 }
 
 void Region::close() {

@@ -25,8 +25,6 @@ class Region {
   size_t finished_runs() const { return runs_.size(); }
   /// The first condition met, if any, and where.
   const std::optional<Branch>& first_branch() const { return root_.branch; }
-  /// The latest condition of the present run.
-  std::optional<Cond> last_condition() const;
 
   /// Calls `visit` with the conditions and the memory of a finished run.
   void in_run(size_t run, const std::function<void()>& visit);
@@ -50,7 +48,9 @@ class Region {
     size_t run = 0;
     size_t id = 0;
 
-    bool all_failed() const { return branch ? if_true->all_failed() && if_false->all_failed() : state == State::Failed; }
+    bool all_failed() const {
+      return branch ? if_true->all_failed() && if_false->all_failed() : state == State::Failed;
+    }
   };
   struct Run {
     std::vector<Cond> conds;

@@ -48,7 +48,8 @@ class Scheduler {
   }
 
   Scope& home_of(const Node& node, Scope& user) {
-    return user.outer != nullptr && is_safe_in(node, *user.outer) ? home_of(node, *user.outer) : user;
+    return user.outer != nullptr && is_safe_in(node, *user.outer) ? home_of(node, *user.outer)
+                                                                  : user;
   }
 
   void place(Node& node, Scope& user) {
@@ -65,7 +66,8 @@ class Scheduler {
     group.choices.push_back(&node);
     for (const size_t side : {0, 1}) {
       if (!group.sides[side])
-        group.sides[side] = std::make_unique<Scope>(Scope{&home, home.conds + std::vector{side == 0 ? cond : !cond}});
+        group.sides[side] = std::make_unique<Scope>(
+            Scope{&home, home.conds + std::vector{side == 0 ? cond : !cond}});
       wanted_.emplace_back(node.inputs[1 + side], group.sides[side].get());
     }
   }
@@ -77,25 +79,31 @@ class Scheduler {
 
   static Value* copy_of(Value* value, const Scope& user) {
     for (const Scope* scope = &user; scope != nullptr; scope = scope->outer)
-      if (const auto found = scope->copies.find(value); found != scope->copies.end()) return found->second;
+      if (const auto found = scope->copies.find(value); found != scope->copies.end())
+        return found->second;
     return value;
   }
 
   /// A copy, because a node that two sides need stands in both.
   Node* add(const Node& like, std::string op, const std::vector<Value*>& inputs,
             const std::vector<Value*>& outputs, Scope& scope) {
-    Node* node = recorder_.model().add_node(std::move(op), mapped(inputs, [&](Value* x) { return copy_of(x, scope); }),
-                                            like.attributes, mapped(outputs, &Value::type), like.where);
+    Node* node = recorder_.model().add_node(
+        std::move(op), mapped(inputs, [&](Value* x) { return copy_of(x, scope); }), like.attributes,
+        mapped(outputs, &Value::type), like.where);
     for (size_t i = 0; i < outputs.size(); ++i) scope.copies[outputs[i]] = node->outputs[i];
     return node;
   }
 
   Node* emit_if(Group& group, Scope& scope) {
-    const auto column = [&](size_t i) { return mapped(group.choices, [&](Node* choice) { return choice->inputs[i]; }); };
-    Graph then_branch = emit(*group.sides[0], column(1)), else_branch = emit(*group.sides[1], column(2));
+    const auto column = [&](size_t i) {
+      return mapped(group.choices, [&](Node* choice) { return choice->inputs[i]; });
+    };
+    Graph then_branch = emit(*group.sides[0], column(1)),
+          else_branch = emit(*group.sides[1], column(2));
     Node* node = add(*group.choices[0], "If", {column(0)[0]},
                      mapped(group.choices, [](Node* choice) { return choice->outputs[0]; }), scope);
-    node->bodies = {{"then_branch", std::move(then_branch)}, {"else_branch", std::move(else_branch)}};
+    node->bodies = {{"then_branch", std::move(then_branch)},
+                    {"else_branch", std::move(else_branch)}};
     return node;
   }
 
@@ -114,8 +122,10 @@ class Scheduler {
     for (Value* output : outputs) {
       Value* copy = copy_of(output, scope);
       if (!scope.copies.contains(output) || contains(graph.outputs, copy)) {
-        const auto& where = output->producer != nullptr ? output->producer->where : recorder_.where();
-        graph.nodes.push_back(recorder_.model().add_node("Identity", {copy}, {}, {copy->type}, where));
+        const auto& where =
+            output->producer != nullptr ? output->producer->where : recorder_.where();
+        graph.nodes.push_back(
+            recorder_.model().add_node("Identity", {copy}, {}, {copy->type}, where));
         copy = graph.nodes.back()->outputs[0];
       }
       graph.outputs.push_back(copy);

@@ -1,0 +1,80 @@
+"""Records a PyTorch model by running it on real tensors whose sizes are symbolic."""
+
+import contextlib
+import threading
+from collections.abc import Callable
+
+import torch
+
+from onnxport import _native
+from onnxport._capture.hooks import Hooks, Stop
+from onnxport._capture.modes import DispatchMode, FunctionMode
+from onnxport._capture.regions import Region, Unjoinable
+from onnxport._capture.state import refuse_state
+from onnxport._capture.swaps import swapped_names
+from onnxport._error import Error, reporting
+from onnxport._source import Named, unchanged
+
+Call = Callable[[list[torch.Tensor]], Named]
+
+_one_at_a_time = threading.Lock()  # the names that capture swaps belong to the whole process
+
+
+def record(
+    session: _native.Session, model: torch.nn.Module, call: Call, example: list[torch.Tensor]
+) -> None:
+    try:
+        with _one_at_a_time, unchanged(model), Hooks(session, model) as hooks:
+            while not _attempt(hooks, call, example):
+                hooks.plan.apply()
+    except Error:
+        raise
+    except (Exception, SystemExit):
+        with unchanged(model), torch.no_grad(), reporting("model-raised", "the model raised"):
+            call([tensor.clone() for tensor in example])
+        advice = "give the sizes that it uses fixed values in the shapes"
+        with reporting("untraceable", "the model raises only while it is recorded", advice):
+            raise
+
+
+def _attempt(hooks: Hooks, call: Call, example: list[torch.Tensor]) -> bool:
+    """False if some code must be rewritten first."""
+    session = hooks.session
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(torch.inference_mode())
+        stack.enter_context(swapped_names(session))
+        stack.callback(hooks.end_attempt)
+        inputs = [tensor.clone() for tensor in example]
+        session.begin_attempt(inputs)
+        try:
+            session.finish(_explore(hooks, call, inputs))
+        except (Stop, Exception):
+            # The model may have turned a Stop into an exception of its own.
+            if not session.stopped:
+                raise
+    session.raise_refusal()
+    return not session.stopped
+
+
+def _explore(hooks: Hooks, call: Call, inputs: list[torch.Tensor]) -> Named:
+    """Runs the whole model once for each way through the conditions that no statement took."""
+    session = hooks.session
+    region = Region(session, hooks.before)
+    runs = []
+    while region.start_run():
+        with region:
+            with FunctionMode(session), DispatchMode(session):
+                outputs = call(inputs)
+            refuse_state(session, hooks.model, hooks.before)
+            runs.append(outputs)
+    if any([name for name, _ in run] != [name for name, _ in runs[0]] for run in runs):
+        session.refuse_join("they return different outputs")
+    joined = []
+    for by_run in zip(*runs, strict=True):
+        name = by_run[0][0]
+        try:
+            joined.append((name, region.joiner.join([tensor for _, tensor in by_run])))
+        except Unjoinable:
+            session.refuse_join(f"they give the output `{name}` different ranks or types")
+    region.close()
+    return joined

@@ -1,0 +1,106 @@
+"""What the C++ side of a capture asks of Python."""
+
+import gc
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import Any, ClassVar, Self
+
+import torch
+from torch.utils._pytree import tree_map
+
+from onnxport import _native
+from onnxport._capture import numbers
+from onnxport._capture.modes import DispatchMode, FunctionMode
+from onnxport._capture.plan import Plan
+from onnxport._capture.state import shared_containers
+
+
+class Stop(BaseException):
+    """Ends an attempt. It is no Exception, so that the model's handlers let it pass."""
+
+
+class Hooks:
+    Stop = Stop
+    SymInt = numbers.SymInt
+    SymFloat = numbers.SymFloat
+    _of_thread: ClassVar[dict[int, "Hooks"]] = {}
+
+    def __init__(self, session: _native.Session, model: torch.nn.Module) -> None:
+        self.session, self.model = session, model
+        self.root = sys._getframe(1)
+        self.module_names = {id(module): name for name, module in model.named_modules()}
+        named = (*model.named_parameters(), *model.named_buffers())
+        self._named = {id(tensor): (name, tensor) for name, tensor in named}
+        self.shared = shared_containers(model)
+        self.before = _native.Snapshot([model, *self.shared])
+        self.plan = Plan(self.is_new)
+        self.after_attempt: list[Callable[[], object]] = []
+
+    @classmethod
+    def current(cls) -> "Hooks | None":
+        return cls._of_thread.get(threading.get_ident())
+
+    def __enter__(self) -> Self:
+        self.session.attach(self)
+        self._of_thread[threading.get_ident()] = self
+        # The collector then lists only what is made from here on.
+        self._was_frozen = gc.get_freeze_count() > 0
+        gc.freeze()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        del self._of_thread[threading.get_ident()]
+        self.plan.undo()
+        if not self._was_frozen:
+            gc.unfreeze()
+
+    def end_attempt(self) -> None:
+        self.session.end_attempt()
+        while self.after_attempt:
+            self.after_attempt.pop()()
+        self.before.restore()
+
+    def is_new(self, thing: object) -> bool:
+        return not self.before.reaches(thing) and any(new is thing for new in gc.get_objects())
+
+    def name_of_older(self, tensor: torch.Tensor) -> str | None:
+        if id(tensor) in self._named:
+            return self._named[id(tensor)][0]
+        return None if self.is_new(tensor) else ""
+
+    def before_fork(self) -> None:
+        if self.plan.prepare_fork(self._frames()):
+            self.session.stop()
+
+    def before_escape(self) -> None:
+        if self.plan.prepare_escape(self._frames()):
+            self.session.stop()
+
+    def is_reporting(self) -> bool:
+        return self.plan.is_reporting(self._frames())
+
+    def decompose(self, op: Any, args: list[Any], kwargs: dict[str, Any], is_fixed: bool) -> Any:
+        """Runs PyTorch's definition of `op` in terms of other operators, if it has one."""
+        args, kwargs = tree_map(numbers.adopted, (args, kwargs))
+        composite = torch._C.DispatchKey.CompositeImplicitAutograd
+        if is_fixed and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), composite):
+            with DispatchMode(self.session):
+                return self.session.call_native(op._op_dk, (composite, *args), kwargs)
+        from torch._decomp import decomposition_table
+
+        if op not in decomposition_table:
+            return NotImplemented
+        with FunctionMode(self.session), DispatchMode(self.session):
+            return decomposition_table[op](*args, **kwargs)
+
+    def _frames(self) -> list[FrameType]:
+        """The model's stack, innermost first."""
+
+        def walk(frame: FrameType | None) -> Iterator[FrameType]:
+            while frame is not None and frame is not self.root:
+                yield frame
+                frame = frame.f_back
+
+        return list(walk(sys._getframe(1)))

@@ -1,0 +1,74 @@
+"""The two hooks through which PyTorch shows us what the model does."""
+
+from types import FunctionType, NoneType, NotImplementedType
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode, redispatch_function
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from onnxport import _native
+from onnxport._capture.whole import WHOLE, refuse_raw_access
+
+# Results that tell nothing about the sizes or the values of a tensor, or are recorded.
+_HARMLESS = (
+    *(torch.Tensor, tuple, list, bool, str, NoneType, NotImplementedType),
+    *(torch.dtype, torch.device, torch.layout),
+)
+_FIXED_NUMBERS = {
+    torch.Tensor.dim,
+    torch.Tensor.ndimension,
+    torch.Tensor.element_size,
+    torch.Tensor.get_device,
+    torch.Tensor.ndim.__get__,  # type: ignore[attr-defined]
+    torch.Tensor.itemsize.__get__,  # type: ignore[attr-defined]
+}
+
+
+class FunctionMode(TorchFunctionMode):
+    """Sees calls before PyTorch's C++ reads their sizes."""
+
+    def __init__(self, session: _native.Session) -> None:
+        super().__init__()
+        self._session = session
+        self._inside: object = None
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        session, kwargs = self._session, kwargs or {}
+        if session.busy or func in _FIXED_NUMBERS:
+            return func(*args, **kwargs)
+        if not torch.is_inference_mode_enabled():
+            message = "the model turns inference mode off, which hides its sizes"
+            session.refuse("hidden-code", message, "leave out `torch.inference_mode(False)`")
+        if func in WHOLE and session.is_traced((args, kwargs)):
+            return WHOLE[func](session, *args, **kwargs)
+        # A method that calls the C function of the same name comes by twice.
+        if type(func) is FunctionType and func is not self._inside:
+            outer, self._inside = self._inside, func
+            try:
+                with self:
+                    return redispatch_function(func, types, args, kwargs)
+            finally:
+                self._inside = outer
+        result = session.call_native(func, args, kwargs)
+        if not isinstance(result, _HARMLESS) and session.is_traced(args):
+            refuse_raw_access(session)
+        return result
+
+
+class DispatchMode(TorchDispatchMode):
+    """Sees operators. In inference mode, composite ones such as `linear` arrive whole."""
+
+    def __init__(self, session: _native.Session) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._session = session
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # the wrapper for that would import all of torch._dynamo
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if types and not self._session.busy:
+            message = f"tensors of the class {types[0].__name__} compute in their own way"
+            self._session.refuse("unsupported-tensor", message, "convert them to plain tensors")
+        return self._session.dispatch(func, args, kwargs or {})

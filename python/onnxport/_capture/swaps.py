@@ -1,0 +1,55 @@
+"""The few of PyTorch's names that mean something else while a model is recorded."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from onnxport._capture.creation import is_symbolic_array
+from onnxport._native import Session
+
+
+@contextlib.contextmanager
+def swapped_names(session: Session) -> Iterator[None]:
+    thread = threading.get_ident()
+
+    def swap(owner: Any, name: str, instead: Callable[..., Any]) -> None:
+        """`instead` gets the original first. Other threads notice nothing."""
+        stored, original = vars(owner)[name], getattr(owner, name)
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if threading.get_ident() != thread or not session.is_recording:
+                return original(*args, **kwargs)
+            return instead(original, *args, **kwargs)
+
+        undo.callback(setattr, owner, name, stored)
+        setattr(owner, name, staticmethod(call) if isinstance(stored, staticmethod) else call)
+
+    def from_numpy(original: Any, array: Any) -> Any:
+        return array.tensor if is_symbolic_array(array) else original(array)
+
+    def parameter(original: Any, kind: type, data: Any = None, *args: Any, **kwargs: Any) -> Any:
+        made = original(kind, data, *args, **kwargs)
+        if data is not None:
+            session.same_as(made, data)
+        return made
+
+    def scripted(original: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
+        source = getattr(function, "_torchdynamo_inline", None)
+        return source(*args, **kwargs) if source else original(function, *args, **kwargs)
+
+    def check_values(original: Any, kind: type, condition: Any, message: Any = None) -> None:
+        if not session.is_traced(condition):
+            original(kind, condition, message)
+
+    with contextlib.ExitStack() as undo:
+        # Libraries then leave out the shortcuts that look at values.
+        swap(torch.compiler, "is_compiling", lambda _: True)
+        swap(torch.compiler, "is_exporting", lambda _: True)
+        swap(torch, "_check_tensor_all_with", check_values)
+        swap(torch, "from_numpy", from_numpy)
+        swap(torch.nn.Parameter, "__new__", parameter)
+        swap(torch.jit.ScriptFunction, "__call__", scripted)
+        yield

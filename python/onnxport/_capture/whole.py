@@ -1,0 +1,164 @@
+"""PyTorch functions whose C++ would read plain sizes or values, written again for sizes."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from onnxport._capture import indexing
+from onnxport._capture.creation import tensor_from
+from onnxport._native import Session
+
+aten = torch.ops.aten
+
+# Registering a schema lets F.interpolate be recorded like any operator.
+_library = torch.library.Library("onnxport", "DEF")  # type: ignore[no-untyped-call]
+_library.define(
+    "interpolate(Tensor input, SymInt[]? size, Scalar[]? scale_factor, str mode,"
+    " bool? align_corners, bool? recompute_scale_factor, bool antialias) -> Tensor"
+)
+_library.impl("interpolate", F.interpolate, "CompositeExplicitAutograd")
+
+
+def refuse_raw_access(session: Session, *_args: Any, **_kwargs: Any) -> None:
+    message = "this takes a tensor's memory out of PyTorch, where it cannot be followed"
+    session.refuse("lost-tensor", message, "compute it with PyTorch operators instead")
+
+
+def _size(session: Session, tensor: Tensor, dim: int | None = None) -> Any:
+    shape = session.shape(tensor)
+    return torch.Size(shape) if dim is None else shape[dim]
+
+
+def _numel(session: Session, input: Tensor) -> Any:
+    return math.prod(session.shape(input))
+
+
+def _length(session: Session, tensor: Tensor) -> Any:
+    return _size(session, tensor, 0) if tensor.dim() else len(tensor)
+
+
+def _stride(session: Session, tensor: Tensor, dim: int | None = None) -> Any:
+    shape = session.shape(tensor)
+    strides = list(tensor.stride())
+    is_unit = dim is not None and strides[dim] == 1 and type(shape[dim]) is int and shape[dim] > 1
+    if session.is_dense(tensor):
+        strides = [
+            math.prod(torch.sym_max(n, 1) for n in shape[i + 1 :]) for i in range(len(shape))
+        ]
+    elif not is_unit and not session.has_fixed_layout(tensor):
+        message = "this reads strides that depend on the sizes in ways that cannot be followed"
+        session.refuse("frozen-size", message, "use the shape instead")
+    return tuple(strides) if dim is None else strides[dim]
+
+
+def _item(session: Session, tensor: Tensor) -> Any:
+    elements = session.elements(tensor)
+    return elements[0] if len(elements) == 1 else tensor.item()
+
+
+def _tolist(session: Session, tensor: Tensor) -> Any:
+    elements = iter(session.elements(tensor))
+
+    def nested(shape: list[int]) -> Any:
+        return [nested(shape[1:]) for _ in range(shape[0])] if shape else next(elements)
+
+    return nested(session.shape(tensor))
+
+
+def _converted(convert: Callable[[Any], Any]) -> Callable[..., Any]:
+    return lambda session, tensor: convert(_item(session, tensor))
+
+
+def _as_text(function: Callable[..., str]) -> Callable[..., str]:
+    def show(session: Session, *args: Any, **kwargs: Any) -> str:
+        if not session.is_reporting():
+            return str(function(_item(session, args[0]), *args[1:]))
+        return str(session.unrecorded(function, args, kwargs))
+
+    return show
+
+
+def _operator(op: Any) -> Callable[..., Any]:
+    return lambda session, *args, **kwargs: session.call_native(op, args, kwargs)
+
+
+def _new_tensor(session: Session, like: Tensor, data: Any, dtype: Any = None, **_: Any) -> Tensor:
+    return tensor_from(session, data, dtype or like.dtype)
+
+
+def _new(session: Session, like: Tensor, *args: Any, **_: Any) -> Any:
+    shape = args[0] if len(args) == 1 and isinstance(args[0], torch.Size) else args or (0,)
+    if all(isinstance(n, int) for n in shape):
+        return session.call_native(Tensor.new_empty, (like, shape), {})
+    return tensor_from(session, args[0], like.dtype)
+
+
+def _tensor(session: Session, data: Any, dtype: Any = None, *_: Any, **__: Any) -> Tensor:
+    return tensor_from(session, data, dtype)
+
+
+def _as_tensor(session: Session, data: Any, dtype: Any = None, *_: Any, **how: Any) -> Tensor:
+    return tensor_from(session, data, dtype, copy=bool(how.get("copy")))
+
+
+def _interpolate(
+    session: Session,
+    input: Tensor,
+    size: Any = None,
+    scale_factor: Any = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Any:
+    def by_axis(given: Any) -> list[Any] | None:
+        if given is None:
+            return None
+        items = given if isinstance(given, list | tuple) else [given] * (input.dim() - 2)
+        return [indexing.as_number(session, item) for item in items]
+
+    options = (mode, align_corners, recompute_scale_factor, antialias)
+    arguments = (input, by_axis(size), by_axis(scale_factor), *options)
+    return session.call_native(torch.ops.onnxport.interpolate.default, arguments, {})
+
+
+WHOLE: dict[Any, Callable[..., Any]] = {
+    Tensor.shape.__get__: _size,  # type: ignore[attr-defined]
+    Tensor.size: _size,
+    Tensor.numel: _numel,
+    Tensor.nelement: _numel,
+    torch.numel: _numel,
+    Tensor.__len__: _length,
+    Tensor.stride: _stride,
+    Tensor.item: _item,
+    Tensor.tolist: _tolist,
+    Tensor.__bool__: _converted(bool),
+    Tensor.is_nonzero: _converted(bool),
+    torch.is_nonzero: _converted(bool),
+    Tensor.__int__: _converted(int),
+    Tensor.__float__: _converted(float),
+    Tensor.__index__: _converted(operator.index),
+    Tensor.__repr__: _as_text(repr),
+    Tensor.__format__: _as_text(format),
+    Tensor.__getitem__: indexing.get_item,
+    Tensor.__setitem__: indexing.set_item,
+    Tensor.contiguous: _operator(aten.contiguous.default),
+    Tensor.__deepcopy__: lambda session, tensor, _: session.call_native(torch.clone, (tensor,), {}),
+    Tensor.new_tensor: _new_tensor,
+    Tensor.new: _new,
+    torch.tensor: _tensor,
+    torch.as_tensor: _as_tensor,
+    torch.asarray: _as_tensor,
+    F.interpolate: _interpolate,
+    # These change or hand out memory, and return nothing that would show it.
+    Tensor.data.__set__: refuse_raw_access,  # type: ignore[attr-defined]
+    Tensor.apply_: refuse_raw_access,
+    Tensor.map_: refuse_raw_access,
+    Tensor.map2_: refuse_raw_access,
+    Tensor.numpy: refuse_raw_access,
+}

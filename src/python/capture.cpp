@@ -1,0 +1,202 @@
+#include "python/capture.h"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <set>
+
+#include "python/dispatch.h"
+#include "python/errors.h"
+#include "python/numbers.h"
+#include "python/snapshot.h"
+#include "python/tensors.h"
+#include "trace/aliasing.h"
+
+namespace onnxport::python {
+namespace nb = nanobind;
+using namespace nb::literals;
+namespace {
+
+using Objects = std::vector<nb::object>;
+
+/// `function` as a method that runs under Session::serve.
+template <typename Result, typename... Args>
+auto served(Result (*function)(Session&, Args...)) {
+  return [function](Session& session, Args... args) {
+    return session.serve([&] { return function(session, args...); });
+  };
+}
+
+nb::list numbers_for(Session& session, const std::vector<Expr>& exprs) {
+  nb::list numbers;
+  for (const Expr e : exprs) numbers.append(number_for(session, e));
+  return numbers;
+}
+
+nb::list shape(Session& session, nb::handle tensor) {
+  return numbers_for(session, session.tracker().read(tensor).shape());
+}
+
+nb::list elements(Session& session, nb::handle tensor) {
+  const Val value = session.tracker().read(tensor);
+  if (!value->elements) throw value_dependent();
+  return numbers_for(session, *value->elements);
+}
+
+/// `tensor` holds what `numbers` are at the present sizes.
+void hold_sizes(Session& session, nb::handle tensor, const Objects& numbers) {
+  Recorder& recorder = session.recorder();
+  const auto exprs = mapped(numbers, [](nb::handle number) { return expr_of(number).value(); });
+  const Val value = recorder.sizes(dtype_from(tensor.attr("dtype")), shape_of(tensor), exprs);
+  session.tracker().bind(tensor, recorder.memory().fresh(value));
+}
+
+/// Whether constants and sizes alone give its elements.
+bool is_known(Session& session, nb::handle tensor) {
+  return !is_traced(session, tensor) || session.tracker().read(tensor)->elements.has_value();
+}
+
+bool is_dense(Session& session, nb::handle tensor) {
+  return nb::cast<bool>(concrete(session, tensor).attr("is_contiguous")()) &&
+         stays_contiguous(*session.tracker().place_of(tensor));
+}
+
+void make_twins(Session& session, nb::handle a, nb::handle b) {
+  const PlacePtr first = session.tracker().place_of(a);
+  Memory::make_twins(*first, *session.tracker().place_of(b));
+}
+
+void same_as(Session& session, nb::handle tensor, nb::handle original) {
+  session.tracker().bind(tensor, session.tracker().place_of(original));
+}
+
+nb::object unrecorded(Session& session, nb::handle function, nb::handle args, nb::handle kwargs) {
+  return function(*concrete(session, args), **concrete(session, kwargs));
+}
+
+bool depends_on_values(Session& session, nb::handle tensor) {
+  const PlacePtr place = session.tracker().place_of(tensor);
+  if (place->is_constant()) return false;
+  std::vector<const Value*> pending = {Memory::read(*place).get()};
+  std::set<const Node*> seen;
+  while (!pending.empty()) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    if (value == nullptr || value->constant || value->elements) continue;
+    if (value->producer == nullptr) return true;
+    if (seen.insert(value->producer).second)
+      pending.insert(pending.end(), value->producer->inputs.begin(), value->producer->inputs.end());
+  }
+  return false;
+}
+
+void refuse(Session& /*session*/, const std::string& code, nb::handle message, nb::handle help) {
+  throw Error(code, "{}", from_str(message)).help(from_str(help));
+}
+
+void refuse_untraced(Session& session, nb::handle reason) {
+  throw session.recorder().untraced(from_str(reason));
+}
+
+void refuse_join(Session& session, nb::handle reason) {
+  const Branch& branch = session.region().first_branch().value();
+  throw Error("unjoinable-branch", "one file cannot hold both sides of `{}`", branch.cond.str())
+      .at(branch.where)
+      .note(from_str(reason))
+      .help(session.recorder().advice_for(branch.cond));
+}
+
+/// None if they differ in type or rank.
+nb::object join_tensors(Session& session, const Objects& by_run) {
+  Tracker& tracker = session.tracker();
+  Vals values;
+  std::vector<PlacePtr> places;
+  for (size_t run = 0; run < by_run.size(); ++run)
+    session.region().in_run(run, [&] {
+      places.push_back(tracker.place_of(by_run[run]));
+      values.push_back(Memory::read(*places.back()));
+    });
+  const std::optional<Val> value = session.region().join(values);
+  if (!value) return nb::none();
+  const bool is_constant = values[0].is(*value) && std::ranges::all_of(places, &Place::is_constant);
+  if (is_constant && !places[0]->storage->preexisting) return by_run[0];
+  const nb::object joined = alias_of(by_run[0]);
+  const PlacePtr place = session.recorder().memory().fresh(*value);
+  for (const PlacePtr& side : places) Memory::make_twins(*side, *place);
+  tracker.bind(joined, place);
+  return joined;
+}
+
+nb::object join_numbers(Session& session, const Objects& by_run) {
+  const auto exprs = mapped(by_run, [](nb::handle number) { return expr_of(number).value(); });
+  return number_for(session, session.region().join(exprs));
+}
+
+void bind_regions(nb::class_<Session>& session) {
+  session.def("open_region", served(+[](Session& s) { s.open_region(); }))
+      .def("start_run", served(+[](Session& s) { return s.region().start_run(); }))
+      .def("finish_run", served(+[](Session& s) { s.region().finish_run(); }))
+      .def("fail_run", served(+[](Session& s) { s.region().fail_run(); }))
+      .def("close_region", served(+[](Session& s) { s.region().close(), s.drop_region(); }))
+      .def("abandon_region", served(+[](Session& s) { s.region().abandon(), s.drop_region(); }))
+      .def("has_forked", served(+[](Session& s) { return s.region().first_branch().has_value(); }))
+      .def("at_example", served(+[](Session& s) { return s.recorder().epoch() == 0; }))
+      .def("join_tensors", served(join_tensors))
+      .def("join_numbers", served(join_numbers))
+      .def("refuse_join", served(refuse_join))
+      .def("refuse_untraced", served(refuse_untraced));
+}
+
+}  // namespace
+
+Capture capture(nb::handle model, nb::handle call, nb::handle example, const Signature& signature) {
+  const nb::object holder = nb::cast(new Session(signature), nb::rv_policy::take_ownership);
+  auto& session = nb::cast<Session&>(holder);
+  try {
+    calling_python([&] {
+      return nb::module_::import_("onnxport._capture").attr("record")(holder, model, call, example);
+    });
+  } catch (...) {
+    session.close();
+    throw;
+  }
+  return session.close();
+}
+
+void bind_capture(nb::module_& module) {
+  bind_snapshot(module);
+  bind_numbers(module);
+  nb::class_<Session> session(module, "Session");
+  session.def("attach", &Session::attach)
+      .def("begin_attempt", &Session::begin_attempt)
+      .def("end_attempt", &Session::end_attempt)
+      .def("stop", &Session::stop)
+      .def("raise_refusal", &Session::raise_refusal)
+      .def("finish", served(+[](Session& s, const nb::list& outputs) { s.finish(outputs); }))
+      .def_ro("busy", &Session::busy)
+      .def_prop_ro("stopped", &Session::stopped)
+      .def_prop_ro("is_recording",
+                   [](const Session& s) { return Session::active() == &s && !s.busy; })
+      .def("is_reporting", [](Session& s) { return s.hooks().attr("is_reporting")(); })
+      .def("dispatch", dispatch)
+      .def("call_native", call_native)
+      .def("is_traced", served(is_traced), nb::arg().none())
+      .def("unrecorded", served(unrecorded))
+      .def("shape", served(shape))
+      .def("elements", served(elements))
+      .def("hold_sizes", served(hold_sizes))
+      .def("is_known", served(is_known))
+      .def("is_dense", served(is_dense))
+      .def("has_fixed_layout", served(+[](Session& s, nb::handle tensor) {
+             return has_fixed_layout(*s.tracker().place_of(tensor));
+           }))
+      .def("make_twins", served(make_twins))
+      .def("same_as", served(same_as))
+      .def("depends_on_values", served(depends_on_values))
+      .def("was_used",
+           served(+[](Session& s, nb::handle tensor) { return s.tracker().was_used(tensor); }))
+      .def("refuse", served(refuse), "code"_a, "message"_a, "help"_a);
+  bind_regions(session);
+}
+
+}  // namespace onnxport::python

@@ -1,0 +1,424 @@
+#include "python/dispatch.h"
+
+#include <nanobind/stl/string.h>
+
+#include "ops/ops.h"
+#include "python/errors.h"
+#include "python/numbers.h"
+#include "python/schema.h"
+#include "python/tensors.h"
+#include "trace/aliasing.h"
+
+namespace onnxport::python {
+namespace nb = nanobind;
+namespace {
+
+using Objects = std::vector<nb::object>;
+
+bool is_sequence(nb::handle object) {
+  return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr());
+}
+
+/// Visits the leaves of nested lists and tuples.
+template <typename Visit>
+void for_each_leaf(nb::handle object, const Visit& visit) {
+  if (!is_sequence(object)) return visit(object);
+  for (const nb::handle item : object) for_each_leaf(item, visit);
+}
+
+bool share_memory(nb::handle a, nb::handle b) {
+  static const nb::handle test =
+      nb::object(nb::module_::import_("torch._C").attr("_is_alias_of")).release();
+  return nb::cast<bool>(test(a, b));
+}
+
+/// PyTorch runs these by itself, around calls that its function hook never sees.
+bool is_bookkeeping(const Schema& schema) {
+  static const std::vector<std::string> stems = {"alias",      "detach", "detach_", "empty",
+                                                 "lift_fresh", "to",     "view_as"};
+  return contains(stems, schema.stem);
+}
+
+Error changes_state(const Place& place) {
+  return Error("state", "this changes {} in place, so each call would depend on the last",
+               place.name.empty() ? "a tensor that outlives the call" : "`" + place.name + "`")
+      .help("pass it in as an argument and return its new value, or write to a `clone()`");
+}
+
+/// One call of an operator.
+class Dispatch {
+ public:
+  Dispatch(Session& session, nb::handle op, const nb::tuple& args, const nb::dict& kwargs)
+      : session_(session),
+        tracker_(session.tracker()),
+        memory_(session.recorder().memory()),
+        schema_(Schema::of(op)),
+        op_(op),
+        args_(args),
+        kwargs_(kwargs),
+        given_(schema_.bind(args, kwargs)) {}
+
+  nb::object run() {
+    if (session_.calling != nullptr) {
+      put_back_sizes(*session_.calling);
+    } else if (!session_.is_static() && !is_bookkeeping(schema_)) {
+      throw Error("hidden-code",
+                  "`{}` is called from TorchScript or C++, where sizes cannot be followed",
+                  schema_.name)
+          .help("use the Python module that it was made from, or export with fixed shapes");
+    }
+    if (schema_.stem == "lift_fresh") return adopt(given_[0]);
+    if (schema_.stem == "detach_") return given_[0];
+    bool traced = schema_.is_random;
+    for (const nb::object& arg : given_) traced |= is_traced(session_, arg);
+    for (const PlacePtr& place : written_places()) {
+      if (Memory::touches_preexisting(*place)) return write_to_older(*place, traced);
+      traced |= memory_.must_trace_write(*place);
+    }
+    return traced ? record() : compute();
+  }
+
+ private:
+  /// Restores the sizes that PyTorch's parser turned into numbers, from the call that it parsed.
+  void put_back_sizes(NativeCall& call) {
+    if (call.unwrapped.empty() ||
+        from_str(nb::getattr(call.function, "__name__", nb::str(""))) != schema_.stem)
+      return;
+    const Objects original = schema_.bind(call.args, call.kwargs);
+    for (size_t i = 0; i < given_.size(); ++i) {
+      nb::list numbers, parsed;
+      for_each_leaf(original[i], [&](nb::handle leaf) {
+        if (expr_of(leaf)) numbers.append(leaf);
+      });
+      for_each_leaf(given_[i], [&](nb::handle leaf) {
+        if (expr_of(leaf)) parsed.append(leaf);
+      });
+      if (!is_traced(session_, numbers)) continue;
+      while (numbers.size() < parsed.size() && !is_sequence(original[i]))
+        numbers.append(original[i]);
+      if (!concrete(session_, numbers).equal(concrete(session_, parsed))) continue;
+      given_[i] = is_sequence(given_[i]) ? nb::object(numbers) : nb::object(numbers[0]);
+      for (const nb::handle number : numbers) std::erase(call.unwrapped, expr_of(number).value());
+    }
+  }
+
+  Objects tensors_in(nb::handle object) const {
+    Objects found;
+    for_each_leaf(object, [&](nb::handle leaf) {
+      if (tracker_.is_tensor(leaf)) found.push_back(nb::borrow(leaf));
+    });
+    return found;
+  }
+
+  std::vector<PlacePtr> written_places() {
+    std::vector<PlacePtr> places;
+    for (const size_t i : schema_.written)
+      for (const nb::object& tensor : tensors_in(given_[i]))
+        places.push_back(tracker_.place_of(tensor));
+    return places;
+  }
+
+  /// A tensor made from Python data.
+  nb::object adopt(const nb::object& tensor) {
+    tracker_.bind(tensor, memory_.constant(Tracker::bytes_of(tensor), false));
+    return tensor;
+  }
+
+  nb::object run_kernel() {
+    const nb::object args = concrete(session_, args_), kwargs = concrete(session_, kwargs_);
+    operands_ = tensors_in(args_);
+    stand_ins_ = tensors_in(args);
+    nb::object result = op_(*args, **kwargs);
+    // Whatever the memory held must not reach the file.
+    if (schema_.stem.starts_with("empty") || schema_.stem.starts_with("new_empty"))
+      result.attr("zero_")();
+    return result;
+  }
+
+  /// Allowed only if it changes nothing, as when a mask is applied to a weight again.
+  nb::object write_to_older(const Place& place, bool traced) {
+    if (traced || schema_.written != std::vector<size_t>{0} || !tracker_.is_tensor(given_[0]))
+      throw changes_state(place);
+    nb::list args(concrete(session_, args_));
+    args[0] = given_[0].attr("clone")();
+    if (!nb::cast<bool>(op_(*args, **kwargs_).attr("equal")(given_[0]))) throw changes_state(place);
+    return given_[0];
+  }
+
+  /// All operands are constants, so PyTorch's result is one.
+  nb::object compute() {
+    for (const PlacePtr& place : written_places()) Memory::prepare_write(*place, false);
+    if (schema_.changes_view)
+      tracker_.place_of(given_[0])->bytes = Tracker::bytes_of(alias_of(given_[0]));
+    const nb::object result = run_kernel();
+    if (!schema_.written.empty() && !schema_.changes_view) return result;
+    const Objects results = tensors_in(result);
+    for (size_t i = 0; i < results.size(); ++i) {
+      const nb::object* base = base_of(results[i]);
+      if (base == nullptr) {
+        adopt(results[i]);
+      } else if (!base->is(results[i]) || schema_.changes_view) {
+        const Call view =
+            base->is(given_[0]) ? call_without(0) : Call{.op = schema_.name, .args = {Arg()}};
+        tracker_.bind(results[i], Memory::view(tracker_.place_of(*base), view, i, {},
+                                               Tracker::bytes_of(results[i])));
+      }
+    }
+    return result;
+  }
+
+  /// The operand whose memory `result` shares.
+  const nb::object* base_of(const nb::object& result) const {
+    for (size_t i = 0; i < operands_.size(); ++i)
+      if (share_memory(stand_ins_[i], result)) return &operands_[i];
+    return nullptr;
+  }
+
+  Arg to_arg(nb::handle object) {
+    if (object.is_none()) return {};
+    if (tracker_.is_tensor(object)) return {tracker_.read(object)};
+    if (const auto number = expr_of(object)) return {*number};
+    if (is_sequence(object)) {
+      std::vector<Arg> items;
+      for (const nb::handle item : object) items.push_back(to_arg(item));
+      return {std::move(items)};
+    }
+    if (PyComplex_Check(object.ptr()) || PyLong_Check(object.ptr()))
+      throw Error("unsupported-type", "the number {} is complex or too large", shown(object))
+          .help("compute with real numbers that fit in 64 bits");
+    if (std::string_view(Py_TYPE(object.ptr())->tp_name) == "torch.dtype")
+      return {dtype_from(object)};
+    return {shown(object)};
+  }
+
+  /// Leaving out a constant view's base saves copying bytes that may never be needed.
+  Call call_without(size_t skipped) {
+    Call call{.op = schema_.functional,
+              .in_place = !schema_.written.empty() && !schema_.changes_view};
+    try {
+      for (size_t i = 0; i < given_.size(); ++i)
+        call.args.push_back(i == skipped ? Arg() : to_arg(given_[i]));
+      if (!operands_.empty()) call.dtype = dtype_from(operands_[0].attr("dtype"));
+    } catch (const Error&) {
+      if (skipped != 0) throw;
+      call = {.op = schema_.name + " of this type", .args = {Arg()}};  // refused if ever lowered
+    }
+    return call;
+  }
+  Call whole_call() { return call_without(given_.size()); }
+
+  nb::object record() {
+    if (schema_.gives_nothing && schema_.stem.starts_with("_assert")) return nb::none();
+    if (!schema_.gives_tensors && schema_.written.empty()) return read_value();
+    const bool writes_self = schema_.written == std::vector<size_t>{0};
+    if (!has_lowering(schema_.functional) || !(writes_self || schema_.written.empty()))
+      return decompose();
+
+    Call call = whole_call();
+    const PlacePtr target = writes_self ? tracker_.place_of(given_[0]) : nullptr;
+    if (schema_.changes_view && memory_.must_trace_write(*target) &&
+        session_.recorder().is_branching())
+      throw unsupported();
+    if (schema_.changes_view && target->bytes)
+      target->bytes = Tracker::bytes_of(alias_of(given_[0]));
+    if (call.in_place) Memory::prepare_write(*target, true);
+    nb::object result = run_kernel_at_legal_sizes(call);
+    Objects results = tensors_in(result);
+    if (!results.empty()) call.dtype = dtype_from(results[0].attr("dtype"));
+    Vals values = lower(call);
+    if (call.in_place) values = {stored_in(*call.args[0].get<Val>(), values.at(0))};
+    check(values, results);
+
+    if (call.in_place) memory_.write(*target, values[0]);
+    if (schema_.changes_view)
+      tracker_.bind(given_[0], Memory::view(target, call, 0, values[0], nullptr));
+    if (writes_self) return given_[0];
+    for (size_t i = 0; i < results.size(); ++i) results[i] = track(results[i], values[i], call, i);
+    if (!is_sequence(result)) return results.at(0);
+    nb::list tracked;
+    for (const nb::object& tensor : results) tracked.append(tensor);
+    return result.type()(tracked);
+  }
+
+  /// Sizes found for the other side of a branch may break a requirement that is met only now.
+  nb::object run_kernel_at_legal_sizes(Call call) {
+    for (;;) {
+      try {
+        return run_kernel();
+      } catch (const nb::python_error& error) {
+        if (session_.recorder().epoch() == 0 || !error.matches(PyExc_Exception)) throw;
+        if (!operands_.empty()) call.dtype = dtype_from(operands_[0].attr("dtype"));
+        if (!can_lower(call)) throw;
+        if (session_.facts().point_is_legal())
+          throw session_.recorder().untraced(shown(error.value()));
+        if (!session_.recorder().move_to_legal_sizes()) throw;
+      }
+    }
+  }
+
+  static bool can_lower(const Call& call) {
+    try {
+      return !lower(call).empty();
+    } catch (const std::exception&) {
+      return false;
+    }
+  }
+
+  void check(const Vals& values, const Objects& results) {
+    const Point& point = session_.facts().point();
+    const auto describe = [](DType dtype, const Ints& shape) {
+      return TensorType{dtype, {shape.begin(), shape.end()}};
+    };
+    const auto ours =
+        mapped(values, [&](Val x) { return describe(x.dtype(), point.integers(x.shape())); });
+    const auto theirs = mapped(
+        results, [&](nb::handle x) { return describe(dtype_from(x.attr("dtype")), shape_of(x)); });
+    if (ours != theirs)
+      throw Error("internal", "onnxport's `{}` gives {}, but PyTorch's gives {}", schema_.name,
+                  join(mapped(ours, &TensorType::str)), join(mapped(theirs, &TensorType::str)))
+          .help("please report this");
+  }
+
+  /// Returns the object that the model gets.
+  nb::object track(nb::object result, Val value, const Call& call, size_t index) {
+    const nb::object* base = base_of(result);
+    const auto itself =
+        std::ranges::find_if(stand_ins_, [&](nb::handle x) { return x.is(result); });
+    const bool is_operand = itself != stand_ins_.end();
+    if (is_operand) base = &operands_[itself - stand_ins_.begin()];
+    const bool may_copy = copies_by_layout(call.op);
+    if (base == nullptr && !may_copy) {
+      tracker_.bind(result, memory_.fresh(value));
+      return result;
+    }
+    if (base == nullptr) base = &operands_[0];
+    const PlacePtr parent = tracker_.place_of(*base);
+    const bool is_certain =
+        !may_copy || has_fixed_layout(*parent) ||
+        (nb::cast<bool>(stand_ins_[0].attr("is_contiguous")()) && stays_contiguous(*parent));
+    if (is_operand && is_certain && Memory::read(*parent).is(value)) return *base;
+    const bool is_view = is_certain && schema_.may_alias && share_memory(stand_ins_[0], result);
+    if (is_operand) result = alias_of(result);
+    const PlacePtr place =
+        is_view ? Memory::view(parent, call, index, value, nullptr) : memory_.fresh(value);
+    if (!is_view && (!is_certain || !may_copy)) Memory::make_twins(*parent, *place);
+    tracker_.bind(result, place);
+    return result;
+  }
+
+  /// `item` and its kin.
+  nb::object read_value() {
+    if (schema_.stem != "item" && schema_.stem != "_local_scalar_dense") throw value_dependent();
+    const Val tensor = tracker_.read(given_[0]);
+    if (!tensor->elements) throw value_dependent();
+    if (tensor->elements->size() != 1) return run_kernel();  // which raises
+    return plain_number(session_.recorder().pin(tensor->elements->front(), "as a plain number"));
+  }
+
+  Error unsupported() const {
+    if (schema_.is_random)
+      return Error("random", "`{}` draws random numbers, so no file can be shown to match",
+                   schema_.name)
+          .help("draw them outside the model and pass them in");
+    return Error("unsupported-operator", "the operator `{}` is not supported", schema_.name)
+        .help("compute this with other operators, or outside the exported model");
+  }
+
+  nb::object decompose() {
+    if (schema_.is_random) throw unsupported();
+    // PyTorch's C++ reads plain sizes, so it will do only where no size varies.
+    bool is_fixed = true;
+    for (const nb::object& arg : given_)
+      for_each_leaf(arg, [&](nb::handle leaf) {
+        is_fixed &= tracker_.is_tensor(leaf) ? has_fixed_layout(*tracker_.place_of(leaf))
+                                             : !is_symbolic(leaf);
+      });
+    nb::list args;
+    for (size_t i = 0; i < args_.size(); ++i) args.append(given_[i]);
+    nb::dict kwargs;
+    for (size_t i = args_.size(); i < given_.size(); ++i)
+      if (kwargs_.contains(schema_.parameters[i])) kwargs[schema_.parameters[i]] = given_[i];
+    const Setting<bool> watching(session_.busy, false);
+    const Setting<NativeCall*> in_python(session_.calling, nullptr);
+    try {
+      const nb::object result = session_.hooks().attr("decompose")(op_, args, kwargs, is_fixed);
+      if (!result.is(nb::not_implemented())) return result;
+    } catch (const nb::python_error&) {
+      if (!session_.was_refused("unsupported-operator"))
+        throw;  // name the user's operator, not a part of it
+    }
+    throw unsupported();
+  }
+
+  Session& session_;
+  Tracker& tracker_;
+  Memory& memory_;
+  const Schema& schema_;
+  nb::handle op_;
+  const nb::tuple& args_;
+  const nb::dict& kwargs_;
+  Objects given_;
+  Objects operands_, stand_ins_;  // the positional tensors, and those that the kernel got for them
+};
+
+}  // namespace
+
+Error value_dependent() {
+  return Error("value-dependent", "Python reads a value here that depends on the inputs")
+      .note("branches, loops and sizes that depend on the values of tensors are not supported")
+      .help("keep it a tensor, as with `torch.where` for a branch");
+}
+
+nb::object alias_of(nb::handle tensor) { return tensor.attr("detach")(); }
+
+bool is_traced(Session& session, nb::handle object) {
+  if (session.tracker().is_tensor(object))
+    return !session.tracker().place_of(object)->is_constant();
+  if (PySlice_Check(object.ptr()))
+    return is_traced(
+        session, nb::make_tuple(object.attr("start"), object.attr("stop"), object.attr("step")));
+  if (PyDict_CheckExact(object.ptr()))
+    return is_traced(session, nb::borrow<nb::dict>(object).values());
+  if (!is_sequence(object)) return is_symbolic(object);
+  bool found = false;
+  for (const nb::handle item : object) found |= is_traced(session, item);
+  return found;
+}
+
+nb::object concrete(Session& session, nb::handle object) {
+  if (session.tracker().is_tensor(object)) return session.tracker().at_present_sizes(object);
+  if (PyDict_CheckExact(object.ptr())) {
+    nb::dict items;
+    for (const auto [key, value] : nb::borrow<nb::dict>(object))
+      items[key] = concrete(session, value);
+    return items;
+  }
+  if (is_sequence(object)) {
+    nb::list items;
+    for (const nb::handle item : object) items.append(concrete(session, item));
+    return items;
+  }
+  const std::optional<Expr> number = expr_of(object);
+  return number ? plain_number(session.facts().point().value(*number)) : nb::borrow(object);
+}
+
+nb::object dispatch(Session& session, nb::handle op, const nb::tuple& args,
+                    const nb::dict& kwargs) {
+  if (session.busy) return op(*args, **kwargs);
+  return session.serve([&] { return Dispatch(session, op, args, kwargs).run(); });
+}
+
+nb::object call_native(Session& session, nb::handle function, const nb::tuple& args,
+                       const nb::dict& kwargs) {
+  NativeCall call{function, args, kwargs};
+  const nb::object result = [&] {
+    const Setting<NativeCall*> calling(session.calling, &call);
+    return function(*args, **kwargs);
+  }();
+  for (const Expr size : call.unwrapped)
+    session.serve(
+        [&] { return session.recorder().pin(size, "where PyTorch takes only a plain number"); });
+  return result;
+}
+
+}  // namespace onnxport::python

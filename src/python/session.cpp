@@ -1,0 +1,86 @@
+#include "python/session.h"
+
+#include <set>
+
+#include "python/errors.h"
+#include "trace/entry.h"
+#include "trace/schedule.h"
+
+namespace onnxport::python {
+namespace nb = nanobind;
+namespace {
+
+Session* active_session = nullptr;
+size_t attempts = 0;
+
+}  // namespace
+
+Session* Session::active() { return active_session; }
+
+void Session::attach(const nb::object& hooks) {
+  hooks_ = hooks;
+  locator_.emplace(hooks.attr("root"), nb::dict(hooks.attr("module_names")));
+  tracker_.emplace(hooks.attr("name_of_older"));
+}
+
+void Session::begin_attempt(const std::vector<nb::object>& inputs) {
+  stopped_ = false;
+  attempt_ = ++attempts;
+  capture_ = {std::make_unique<Model>(),
+              std::make_unique<Facts>(signature_.ranges, signature_.example)};
+  recorder_.emplace(capture_, signature_, [this] { hooks_.attr("before_fork")(); });
+  tracker_->start_attempt(*recorder_);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    tracker_->bind(inputs[i], recorder_->memory().fresh(recorder_->inputs().at(i)));
+  active_session = this;
+}
+
+void Session::end_attempt() {
+  if (active_session == this) active_session = nullptr;
+  while (!regions_.empty()) drop_region();
+  recorder_.reset();
+}
+
+void Session::stop() {
+  stopped_ = true;
+  PyErr_SetNone(nb::object(hooks_.attr("Stop")).ptr());
+  throw nb::python_error();
+}
+
+void Session::raise_refusal() const {
+  if (refusal_) throw Error(*refusal_);
+}
+
+void Session::finish(const nb::list& outputs) {
+  for (const Requirement& requirement : facts().essential_requirements())
+    if (!signature_.example.satisfies(requirement.whole()))
+      throw Error("unsupported-operator", "onnxport can export this only where `{}`",
+                  requirement.cond.str())
+          .at(requirement.where)
+          .note(fmt::format("the example has {}", signature_.example.str()))
+          .help("give these sizes fixed values in the shapes");
+  Vals values;
+  for (const nb::handle output : outputs) values.push_back(tracker_->read(output[1]));
+  Graph scheduled = schedule(*recorder_, values);
+  Graph& graph = capture_.model->graph;
+  graph.nodes = std::move(scheduled.nodes);
+  graph.outputs = std::move(scheduled.outputs);
+  std::set<std::string> taken;
+  for (const Value* input : graph.inputs) taken.insert(input->name);
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    std::string name = from_str(outputs[i][0]);
+    while (!taken.insert(name).second) name += ".out";
+    graph.outputs[i]->name = name;
+  }
+  add_entry(capture_, signature_);
+}
+
+Capture Session::close() {
+  end_attempt();
+  tracker_.reset();
+  locator_.reset();
+  hooks_.reset();
+  return std::move(capture_);
+}
+
+}  // namespace onnxport::python

@@ -1,0 +1,104 @@
+// The state of one capture, shared by the hooks that PyTorch and Python call.
+#pragma once
+
+#include <utility>
+
+#include "python/locator.h"
+#include "python/tracker.h"
+#include "trace/region.h"
+
+namespace onnxport::python {
+
+/// A call of one of PyTorch's C functions. Their argument parser turns some sizes into numbers.
+struct NativeCall {
+  nanobind::handle function;
+  nanobind::tuple args;
+  nanobind::dict kwargs;
+  std::vector<Expr> unwrapped;  // and not yet put back into an operator's arguments
+};
+
+/// Sets a variable until the end of the block.
+template <typename T>
+class Setting {
+ public:
+  Setting(T& variable, T value) : variable_(variable), before_(std::exchange(variable, value)) {}
+  Setting(const Setting&) = delete;
+  Setting& operator=(const Setting&) = delete;
+  ~Setting() { variable_ = before_; }
+
+ private:
+  T& variable_;
+  T before_;
+};
+
+/// The model runs in attempts: one that meets code in need of rewriting ends early.
+class Session {
+ public:
+  explicit Session(const Signature& signature) : signature_(signature) {}
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() { end_attempt(); }
+
+  /// The session that has an attempt under way, or null.
+  static Session* active();
+
+  /// `hooks` is an `onnxport._capture.hooks.Hooks`.
+  void attach(const nanobind::object& hooks);
+  void begin_attempt(const std::vector<nanobind::object>& inputs);
+  void end_attempt();
+  /// Differs between all attempts of all sessions.
+  size_t attempt() const { return attempt_; }
+  /// Builds the graph. `outputs` are (name, tensor).
+  void finish(const nanobind::list& outputs);
+  /// Also drops every Python object, which breaks the cycle through the hooks.
+  Capture close();
+
+  /// Runs `work` for a call from the model, with PyTorch's hooks looking away. An Error ends the
+  /// attempt by a BaseException, and so does every later call, in case the model swallows that.
+  template <typename Work>
+  auto serve(const Work& work) {
+    if (stopped_) stop();
+    const Setting<bool> looking_away(busy, true);
+    try {
+      recorder_->locate(locator_->here());
+      return work();
+    } catch (Error& error) {
+      refusal_ = error.at(*recorder_->where());
+      stop();
+    }
+  }
+  [[noreturn]] void stop();
+  bool stopped() const { return stopped_; }
+  /// Throws the Error that stopped the attempt, if one did.
+  void raise_refusal() const;
+  bool was_refused(std::string_view code) const {
+    return refusal_ && refusal_->diagnostic.code == code;
+  }
+
+  bool is_static() const { return signature_.origins.empty(); }
+  nanobind::handle hooks() const { return hooks_; }
+  Recorder& recorder() { return *recorder_; }
+  Facts& facts() { return *capture_.facts; }
+  Tracker& tracker() { return *tracker_; }
+
+  void open_region() { regions_.push_back(std::make_unique<Region>(*recorder_)); }
+  Region& region() { return *regions_.back(); }
+  void drop_region() { regions_.pop_back(); }
+
+  bool busy = false;
+  NativeCall* calling = nullptr;
+
+ private:
+  const Signature& signature_;
+  nanobind::object hooks_;
+  std::optional<Locator> locator_;
+  std::optional<Tracker> tracker_;
+  Capture capture_;
+  std::optional<Recorder> recorder_;
+  std::vector<std::unique_ptr<Region>> regions_;
+  std::optional<Error> refusal_;
+  bool stopped_ = false;
+  size_t attempt_ = 0;
+};
+
+}  // namespace onnxport::python

@@ -1,0 +1,76 @@
+#include "python/tracker.h"
+
+#include <nanobind/stl/vector.h>
+
+#include "python/errors.h"
+#include "python/tensors.h"
+
+namespace onnxport::python {
+namespace nb = nanobind;
+
+Tracker::Tracker(nb::object name_of_older)
+    : name_of_older_(std::move(name_of_older)),
+      tensor_class_(nb::module_::import_("torch").attr("Tensor")) {}
+
+void Tracker::start_attempt(Recorder& recorder) {
+  recorder_ = &recorder;
+  ++attempt_;
+}
+
+std::function<Tensor()> Tracker::bytes_of(nb::handle tensor) {
+  return [held = nb::borrow(tensor)] { return borrow_tensor(held); };
+}
+
+void Tracker::bind(nb::handle tensor, PlacePtr place) {
+  entries_[tensor.ptr()] = {nb::weakref(tensor), std::move(place),
+                            all_of(recorder_->facts().assumed()), recorder_->epoch(), attempt_};
+}
+
+bool Tracker::was_used(nb::handle tensor) const {
+  const auto found = entries_.find(tensor.ptr());
+  return found != entries_.end() && found->second.watch().is(tensor);
+}
+
+Tracker::Entry& Tracker::entry_of(nb::handle tensor) {
+  const auto found = entries_.find(tensor.ptr());
+  const bool known = was_used(tensor);
+  if (known && found->second.attempt == attempt_) return found->second;
+  if (known && !found->second.place->is_constant())
+    throw Error("state", "this reads a tensor that an earlier call of the model left behind")
+        .help("pass it in as an argument and return its new value");
+  const nb::object name = known ? to_str(found->second.place->name) : name_of_older_(tensor);
+  if (name.is_none())
+    throw Error("lost-tensor", "this uses a tensor that was made out of onnxport's sight")
+        .note("another thread, DLPack or a C extension may have computed it from the inputs")
+        .help("compute it with PyTorch operators, in the thread that calls the model");
+  const PlacePtr place = recorder_->memory().constant(bytes_of(tensor), true);
+  place->name = from_str(name);
+  bind(tensor, place);
+  return entries_[tensor.ptr()];
+}
+
+const PlacePtr& Tracker::place_of(nb::handle tensor) {
+  const Entry& entry = entry_of(tensor);
+  Memory::check_readable(*entry.place);
+  if (!entry.place->is_constant() && !entry.place->bytes && !recorder_->facts().prove(entry.scope))
+    throw Error("lost-tensor", "this uses a tensor that was made only where `{}`",
+                entry.scope.str())
+        .note("it left that branch by a way that onnxport cannot follow, such as a global name")
+        .help(recorder_->advice_for(entry.scope));
+  return entry.place;
+}
+
+nb::object Tracker::at_present_sizes(nb::handle tensor) {
+  const Entry& entry = entry_of(tensor);
+  if (entry.epoch == recorder_->epoch() || entry.place->bytes) return nb::borrow(tensor);
+  const Val value = Memory::read(*entry.place);
+  const Point& point = recorder_->facts().point();
+  const Ints shape = point.integers(value.shape());
+  if (value->elements) {
+    const auto number = [&](Expr e) { return point.value(e).number(); };
+    return tensor.attr("new_tensor")(mapped(*value->elements, number)).attr("reshape")(shape);
+  }
+  return shape == shape_of(tensor) ? nb::borrow(tensor) : tensor.attr("new_zeros")(shape);
+}
+
+}  // namespace onnxport::python

@@ -1,0 +1,51 @@
+// Which recorded place each live PyTorch tensor stands for.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "trace/recorder.h"
+
+namespace onnxport::python {
+
+class Tracker {
+ public:
+  /// `name_of_older` gives the name, which may be empty, of a tensor that existed before the
+  /// model was called, and None for any other.
+  explicit Tracker(nanobind::object name_of_older);
+
+  /// Constants of earlier attempts may sit in caches, so they stay usable. Nothing else does.
+  void start_attempt(Recorder& recorder);
+
+  bool is_tensor(nanobind::handle object) const {
+    return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(tensor_class_.ptr()));
+  }
+  /// Throws Error for a tensor whose value the graph cannot have here.
+  const PlacePtr& place_of(nanobind::handle tensor);
+  Val read(nanobind::handle tensor) { return Memory::read(*place_of(tensor)); }
+  bool was_used(nanobind::handle tensor) const;
+  void bind(nanobind::handle tensor, PlacePtr place);
+
+  /// `tensor`, or zeros if it was made at other sizes than the present ones.
+  nanobind::object at_present_sizes(nanobind::handle tensor);
+
+  static std::function<Tensor()> bytes_of(nanobind::handle tensor);
+
+ private:
+  struct Entry {
+    nanobind::object watch;  // a weak reference, because a dead tensor's address is used again
+    PlacePtr place;
+    Cond scope;  // the branches in which it was made
+    size_t epoch = 0;
+    size_t attempt = 0;
+  };
+
+  Entry& entry_of(nanobind::handle tensor);
+
+  nanobind::object name_of_older_;
+  nanobind::object tensor_class_;
+  Recorder* recorder_ = nullptr;
+  size_t attempt_ = 0;
+  std::unordered_map<PyObject*, Entry> entries_;
+};
+
+}  // namespace onnxport::python

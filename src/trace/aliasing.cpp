@@ -1,0 +1,40 @@
+#include "trace/aliasing.h"
+
+#include "ops/ops.h"
+
+namespace onnxport {
+
+bool copies_by_layout(std::string_view op) {
+  static const std::vector<std::string_view> stems = {
+      "aten::contiguous", "aten::flatten", "aten::ravel", "aten::reshape", "aten::reshape_as"};
+  return contains(stems, op.substr(0, op.find('.')));
+}
+
+bool has_fixed_layout(Place& place) {
+  return place.bytes || (std::ranges::all_of(Memory::read(place).shape(), &Dim::is_constant) &&
+                         (!place.parent || has_fixed_layout(*place.parent)));
+}
+
+bool stays_contiguous(Place& place) {
+  if (place.bytes) return true;
+  const Val value = Memory::read(place);
+  // Any order of the axes is contiguous where enough of them have one element.
+  const auto hides_order = [](Dim n) {
+    return !n.is_constant() && facts().point().integer(n) <= 1;
+  };
+  if (std::ranges::any_of(value.shape(), hides_order)) return false;
+  if (!place.parent) return true;
+  const bool leaves_no_gaps = place.view.op.starts_with("aten::select") ||
+                              value.numel() == Memory::read(*place.parent).numel();
+  return leaves_no_gaps && stays_contiguous(*place.parent);
+}
+
+Val stored_in(Val target, Val result) {
+  result = cast(result, target.dtype());
+  if (result.shape() == target.shape()) return result;
+  for (int64_t axis = 0; axis < target.rank(); ++axis)
+    require(eq(result.dim(axis), target.dim(axis)));
+  return reshape(result, target.shape());
+}
+
+}  // namespace onnxport

@@ -1,0 +1,20 @@
+// Whether a result shares its operand's memory at every size.
+#pragma once
+
+#include "trace/memory.h"
+
+namespace onnxport {
+
+/// `reshape` and its kin give a view where the strides allow it, and otherwise a copy.
+bool copies_by_layout(std::string_view op);
+
+/// Whether the shape and the strides are the same at all sizes.
+bool has_fixed_layout(Place& place);
+
+/// Whether a place that is contiguous at the present sizes is so at all.
+bool stays_contiguous(Place& place);
+
+/// The result of an in-place operator, in the type of the tensor that takes it.
+Val stored_in(Val target, Val result);
+
+}  // namespace onnxport
