@@ -34,6 +34,8 @@ install_python_packages() {
   # The editable install points at python/, where `make build` puts the compiled module.
   .venv/bin/uv pip install --python .venv/bin/python --no-deps --no-build-isolation --editable . \
     -C wheel.cmake=false -C editable.mode=inplace -C build-dir=
+  # Its import hook would win over PYTHONPATH, which a second checkout needs. The path is enough.
+  sed -i '/^import /d' .venv/lib/python*/site-packages/*onnxport*.pth
   echo "$wanted" > .venv/installed
 }
 
