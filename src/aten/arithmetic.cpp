@@ -9,6 +9,8 @@
 namespace onnxport {
 namespace {
 
+using std::numbers::ln2;
+
 Val add(Val a, Val b, Val alpha) { return a + alpha * b; }
 Val sub(Val a, Val b, Val alpha) { return a - alpha * b; }
 Val rsub(Val a, Val b, Val alpha) { return b - alpha * a; }
@@ -73,15 +75,6 @@ Val pow(Val base, Val exponent) {
   return op("Pow", {base, exponent});
 }
 
-Val lerp(Val start, Val end, Val weight) {
-  // Measured from the nearer end, so that both ends are met exactly.
-  const Val span = end - start;
-  if (const auto known = number_in(weight))
-    return std::abs(*known) < 0.5 ? start + weight * span : end - span * (1 - weight);
-  const Val near_start = op("Abs", {weight}) < 0.5;
-  return where(near_start, start, end) + where(near_start, weight, weight - 1) * span;
-}
-
 Val addcmul(Val x, Val a, Val b, Val scale) { return x + scale * a * b; }
 Val addcdiv(Val x, Val a, Val b, Val scale) { return x + scale * a / b; }
 
@@ -131,7 +124,9 @@ Val xlog1py(Val x, Val y) { return times_logarithm(x, y, log_one_plus(y)); }
 Val ldexp(Val x, Val exponent) { return x * pow(scalar(2, x.dtype()), exponent); }
 Val heaviside(Val x, Val at_zero) { return where(equal(x, 0), at_zero, cast(x > 0, x.dtype())); }
 
-Val cross(Val a, Val b, int64_t axis) {
+Val cross(Val a, Val b, std::optional<int64_t> chosen) {
+  int64_t axis = chosen.value_or(0);
+  while (!chosen && axis < a.rank() - 1 && !decide(eq(a.dim(axis), 3))) ++axis;
   const auto turned = [&](Val x, const Ints& order) { return gather(x, axis, ints(order)); };
   return turned(a, {1, 2, 0}) * turned(b, {2, 0, 1}) - turned(a, {2, 0, 1}) * turned(b, {1, 2, 0});
 }
@@ -154,7 +149,7 @@ void add_arithmetic_lowerings(Table& table) {
   formula("fmod.Tensor fmod.Scalar", fmod);
   formula("pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar", pow);
   formula("float_power.Tensor_Tensor float_power.Tensor_Scalar float_power.Scalar", pow);
-  formula("lerp.Scalar lerp.Tensor", lerp);
+  formula("lerp.Scalar lerp.Tensor", interpolated);
   formula("addcmul", addcmul);
   formula("addcdiv", addcdiv);
   formula("clamp clamp.Tensor clip clip.Tensor", clamp);
@@ -170,7 +165,8 @@ void add_arithmetic_lowerings(Table& table) {
   formula("special_xlog1py special_xlog1py.other_scalar special_xlog1py.self_scalar", xlog1py);
   formula("ldexp.Tensor", ldexp);
   formula("heaviside", heaviside);
-  formula("linalg_cross", cross);
+  formula("linalg_cross cross", cross);
+  formula("logaddexp2", +[](Val a, Val b) { return log_add_exp(a * ln2, b * ln2) / ln2; });
 }
 
 }  // namespace onnxport

@@ -1,4 +1,6 @@
 // Tensors made from sizes and numbers. Uninitialised ones hold zeros.
+#include <numbers>
+
 #include "aten/table.h"
 
 namespace onnxport {
@@ -42,6 +44,18 @@ Val eye(ResultType dtype, Dim rows, Dim columns) {
   return cast(equal(unsqueeze(arange(rows), 1), arange(columns)), dtype);
 }
 
+/// A window of the cosine family, in which `terms` weigh 1, cos(t), cos(2t) and so on.
+Val cosine_window(DType dtype, Dim length, bool periodic, const std::vector<double>& terms) {
+  const DType real = dtype == DType::Float64 ? dtype : DType::Float32;
+  const Expr step =
+      true_div(Expr::real(2 * std::numbers::pi), max(periodic ? length : length - 1, 1));
+  const Val angle = cast(arange(length), real) * step;
+  Val window = scalar(Expr::real(terms[0]), real);
+  for (const int64_t i : iota(1, std::ssize(terms)))
+    window = window + terms[i] * op("Cos", {angle * i});
+  return cast(where(scalar(eq(length, 1), DType::Bool), 1, window), dtype);
+}
+
 }  // namespace
 
 void add_factory_lowerings(Table& table) {
@@ -83,6 +97,18 @@ void add_factory_lowerings(Table& table) {
             logspace);
   table.add("eye", +[](ResultType dtype, Dim size) { return eye(dtype, size, size); });
   table.add("eye.m", eye);
+
+  for (const auto& [name, terms] : {std::pair{"hann_window", std::vector{0.5, -0.5}},
+                                    {"hamming_window", {0.54, -0.46}},
+                                    {"blackman_window", {0.42, -0.5, 0.08}}}) {
+    table.add(name, [terms = terms](ResultType dtype, Dim length) {
+      return cosine_window(dtype, length, true, terms);
+    });
+    table.add(fmt::format("{}.periodic", name),
+              [terms = terms](ResultType dtype, Dim length, bool periodic) {
+                return cosine_window(dtype, length, periodic, terms);
+              });
+  }
 }
 
 }  // namespace onnxport

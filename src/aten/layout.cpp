@@ -35,6 +35,32 @@ Val repeat_interleave(Val x, Dim count, std::optional<int64_t> chosen) {
                  with(x.shape(), axis, x.dim(axis) * count));
 }
 
+/// Each position, as often as `counts` says.
+Val repeated_positions(Val counts, std::optional<Dim> total) {
+  if (!total && counts->constant) {
+    const Ints known = counts->constant->integers();
+    total = std::reduce(known.begin(), known.end());
+  } else if (!total && counts->elements) {
+    total = std::accumulate(counts->elements->begin(), counts->elements->end(), Dim(0));
+  }
+  if (!total)
+    throw Error("data-dependent-shape", "the length of this result depends on the counts' values")
+        .help("pass `output_size` to `repeat_interleave`");
+  // Mark where each run ends; a position is the number of marks up to it.
+  const Val axis = scalar(0, DType::Int64), ends = op("CumSum", {cast(counts, DType::Int64), axis});
+  const Val marks = scatter_elements(full({*total + 1}, 0, DType::Int64), 0, ends,
+                                     full(ends.shape(), 1, DType::Int64), "add");
+  return cast(op("CumSum", {slice(marks, 0, 0, *total), axis}), counts.dtype());
+}
+
+Val repeat_by_counts(Val x, Val counts, std::optional<int64_t> chosen, std::optional<Dim> total) {
+  if (counts.numel() == 1 && counts->elements)
+    return repeat_interleave(x, counts->elements->front(), chosen);
+  if (!chosen) x = flatten(x);
+  const int64_t axis = chosen.value_or(0);
+  return gather(x, axis, repeated_positions(expand(counts, {x.dim(axis)}), total));
+}
+
 Val roll(Val x, const Dims& shifts, const Ints& axes) {
   if (axes.empty()) return reshape(roll(flatten(x), shifts, {0}), x.shape());
   for (size_t i = 0; i < axes.size() && x.rank() > 0; ++i) {
@@ -73,6 +99,10 @@ Val diag_embed(Val x, int64_t offset, int64_t first, int64_t second) {
   const Val matrices = where(on_diagonal, unsqueeze(by_column, -2), 0);
   const Ints pair = axes_in(matrices, {first, second});
   return permute(matrices, inverse_order(other_axes(matrices, pair) + pair));
+}
+
+Val diag(Val x, int64_t offset) {
+  return x.rank() == 1 ? diag_embed(x, offset, 0, 1) : diagonal(x, offset, 0, 1);
 }
 
 Vals meshgrid(Vals vectors, const std::optional<std::string>& indexing) {
@@ -132,6 +162,9 @@ void add_layout_lowerings(Table& table) {
   table.add("pixel_shuffle", pixel_shuffle);
   table.add("pixel_unshuffle", pixel_unshuffle);
   table.add("channel_shuffle native_channel_shuffle", channel_shuffle);
+  table.add("diag", diag);
+  table.add("repeat_interleave.Tensor", repeated_positions);
+  table.add("repeat_interleave.self_Tensor", repeat_by_counts);
 }
 
 }  // namespace onnxport

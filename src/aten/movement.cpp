@@ -42,6 +42,16 @@ Val gather(Val x, int64_t axis, Val indices) {
   return op("Gather", {x, indices}, {{"axis", axis_in(x, axis)}});
 }
 
+Val diagonal(Val x, Dim offset, int64_t first, int64_t second) {
+  const Ints pair = axes_in(x, {first, second});
+  const Dim rows = x.dim(first), columns = x.dim(second);
+  const Dim top = max(-offset, 0), left = max(offset, 0);
+  const Dim length = facts().simplify(max(min(rows - top, columns - left), 0));
+  const Val matrices = permute(x, other_axes(x, pair) + pair);
+  const Val flat = reshape(matrices, part(matrices.shape(), 0, -2) + Dims{rows * columns});
+  return gather(flat, -1, arange(length) * (columns + 1) + (top * columns + left));
+}
+
 Val put(Val x, int64_t axis, Val indices, Val values) {
   const Val rows = unsqueeze(cast(indices, DType::Int64), 1);
   return move_axis(op("ScatterND", {move_axis(x, axis, 0), rows, move_axis(values, axis, 0)}), 0,
@@ -61,6 +71,18 @@ Val positions_in(Val x) { return reshape(arange(x.numel()), x.shape()); }
 Val put_flat(Val x, Val positions, Val values, std::string_view reduction) {
   return reshape(scatter_elements(flatten(x), 0, flatten(positions), flatten(values), reduction),
                  x.shape());
+}
+
+Val scan(Val x, int64_t axis, const std::function<Val(Val, Val)>& combine) {
+  constexpr int64_t kBeyondMemory = int64_t{1} << 40;
+  if (x.rank() == 0) return x;
+  const Dim size = x.dim(axis);
+  const Val positions = arange(size);
+  for (int64_t reach = 1; reach < kBeyondMemory && !prove(le(size, reach)); reach *= 2) {
+    const Val earlier = gather(x, axis, maximum(positions - reach, 0));
+    x = where(along(positions >= reach, axis, x.rank()), combine(earlier, x), x);
+  }
+  return x;
 }
 
 }  // namespace onnxport

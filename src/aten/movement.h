@@ -20,6 +20,8 @@ Val rejoin(Vals parts, int64_t axis, Val whole);
 
 /// x[..., indices, ...]
 Val gather(Val x, int64_t axis, Val indices);
+/// PyTorch's: the axes `first` and `second` make way for a last one.
+Val diagonal(Val x, Dim offset, int64_t first, int64_t second);
 /// `x` after x[..., indices, ...] = values, for a vector of indices.
 Val put(Val x, int64_t axis, Val indices, Val values);
 /// `reduction` is ONNX's: "none", "add", "mul", "max" or "min".
@@ -29,5 +31,8 @@ Val scatter_elements(Val x, int64_t axis, Val indices, Val values, std::string_v
 Val positions_in(Val x);
 /// `x` with `values` stored at such places.
 Val put_flat(Val x, Val positions, Val values, std::string_view reduction = "none");
+
+/// Combines each element with all before it, in as many steps as the axis may have binary digits.
+Val scan(Val x, int64_t axis, const std::function<Val(Val earlier, Val later)>& combine);
 
 }  // namespace onnxport

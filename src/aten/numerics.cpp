@@ -1,5 +1,7 @@
 #include "aten/numerics.h"
 
+#include <cmath>
+
 namespace onnxport {
 
 std::optional<double> number_in(Val x) {
@@ -35,6 +37,15 @@ Val log_one_plus(Val x) {
 Val log_add_exp(Val a, Val b) {
   const Val gap = where(equal(a, b), 0, op("Abs", {a - b}));
   return maximum(a, b) + log_one_plus(op("Exp", {-gap}));
+}
+
+Val interpolated(Val start, Val end, Val weight) {
+  // Measured from the nearer end, so that both ends are met exactly.
+  const Val span = end - start;
+  if (const auto known = number_in(weight))
+    return std::abs(*known) < 0.5 ? start + weight * span : end - span * (1 - weight);
+  const Val near_start = op("Abs", {weight}) < 0.5;
+  return where(near_start, start, end) + where(near_start, weight, weight - 1) * span;
 }
 
 Val any(Val flags, const Ints& axes, bool keep_axes) {

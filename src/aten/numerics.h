@@ -17,6 +17,7 @@ Val has_sign_bit(Val x);
 Val truncated(Val x);
 Val log_one_plus(Val x);
 Val log_add_exp(Val a, Val b);
+Val interpolated(Val start, Val end, Val weight);
 
 // No axes means no reduction.
 Val any(Val flags, const Ints& axes, bool keep_axes);

@@ -1,4 +1,5 @@
 // Extremes, ranks and sorting. As in PyTorch, NaN wins an extreme and sorts after every number.
+#include "aten/movement.h"
 #include "aten/numerics.h"
 #include "aten/table.h"
 
@@ -64,6 +65,45 @@ Vals median(Val x, int64_t axis, bool keep) {
           where(has_nan, extreme_position<true>(x, axis, keep), middle[1])};
 }
 
+template <bool kLargest>
+Vals running_extreme(Val x, int64_t axis) {
+  if (x.rank() == 0) return {x, scalar(0, DType::Int64)};
+  const Val wide = widened(x), best = scan(wide, axis, kLargest ? maximum : minimum);
+  // The last element so far that matched the extreme of its time.
+  const Val positions = along(arange(x.dim(axis)), axis, x.rank());
+  const Val records = where(equal(wide, best) | is_nan(x), positions, 0);
+  return {cast(best, x.dtype()), scan(records, axis, maximum)};
+}
+
+/// `rank` is a real position in each sorted row.
+Val value_at_rank(Val sorted, Val rank, const std::string& interpolation) {
+  const auto at = [&](Val whole) {
+    return op("GatherElements", {sorted, cast(whole, DType::Int64)}, {{"axis", -1}});
+  };
+  const Val below = op("Floor", {rank}), above = op("Ceil", {rank});
+  if (interpolation == "lower") return at(below);
+  if (interpolation == "higher") return at(above);
+  if (interpolation == "nearest") return at(op("Round", {rank}));
+  const Val weight =
+      interpolation == "midpoint" ? scalar(Expr::real(0.5), rank.dtype()) : rank - below;
+  return interpolated(at(below), at(above), weight);
+}
+
+template <bool kSkipsNaN>
+Val quantile(Val x, Val shares, Axis axis, bool keep, const std::string& interpolation) {
+  const Ints axes = axes_in(x, axis ? Ints{*axis} : Ints{});
+  const Val rows = axis && x.rank() > 0 ? move_axis(x, *axis, -1) : flatten(x);
+  const Val last = scalar(rows.dim(-1) - 1, x.dtype());
+  const Val missing = reduce("ReduceSum", cast(is_nan(rows), x.dtype()), {-1}, true);
+  const Val rank = kSkipsNaN ? flatten(shares) * maximum(last - missing, 0)
+                             : where(missing > 0, last, flatten(shares) * last);
+  const Val found = value_at_rank(sort(rows, -1, false)[0], rank, interpolation);
+  Dims shape = shares.shape();
+  for (const int64_t each : iota(0, x.rank()))
+    if (keep || !contains(axes, each)) shape.push_back(contains(axes, each) ? 1 : x.dim(each));
+  return reshape(move_axis(found, -1, 0), shape);
+}
+
 }  // namespace
 
 void add_order_lowerings(Table& table) {
@@ -91,6 +131,10 @@ void add_order_lowerings(Table& table) {
   table.add("kthvalue", kthvalue);
   table.add("median.dim", median);
   table.add("median", +[](Val x) { return median(flatten(x), 0, false)[0]; });
+  table.add("cummax", running_extreme<true>);
+  table.add("cummin", running_extreme<false>);
+  table.add("quantile quantile.scalar", quantile<false>, Promote::ToResult);
+  table.add("nanquantile nanquantile.scalar", quantile<true>, Promote::ToResult);
 }
 
 }  // namespace onnxport

@@ -19,22 +19,6 @@ Val cumsum(Val x, int64_t axis) {
   return op("CumSum", {full_precision(x), scalar(axis_in(x, axis), DType::Int64)});
 }
 
-/// Combines each element with all before it, in as many steps as the axis has binary digits.
-Val scan(Val x, int64_t axis, Val (*combine)(Val, Val)) {
-  if (x.rank() == 0) return x;
-  const Dim size = x.dim(axis);
-  if (!prove(le(size, INT32_MAX)))
-    throw unsupported(
-        fmt::format("a running result along an axis of unbounded size `{}`", size.str()),
-        "give the size an upper end in `ranges`");
-  const Val positions = arange(size);
-  for (int64_t reach = 1; !prove(le(size, reach)); reach *= 2) {
-    const Val earlier = gather(x, axis, maximum(positions - reach, 0));
-    x = where(along(positions >= reach, axis, x.rank()), combine(earlier, x), x);
-  }
-  return x;
-}
-
 Val cumprod(Val x, int64_t axis) {
   return scan(full_precision(x), axis, [](Val a, Val b) { return a * b; });
 }
@@ -110,6 +94,37 @@ Val cdist(Val a, Val b, double order) {
   return norm(unsqueeze(a, -2) - unsqueeze(b, -3), order, {-1}, false);
 }
 
+Val pairwise_distance(Val a, Val b, double order, double nudge, bool keep) {
+  return norm(a - b + nudge, order, {-1}, keep);
+}
+
+Val cosine_similarity(Val a, Val b, int64_t axis, double least_norm) {
+  const Vals units = mapped(broadcast_all({full_precision(a), full_precision(b)}), [&](Val x) {
+    return x / maximum(norm(x, 2, {axis}, true), least_norm);
+  });
+  return sum(units[0] * units[1], {axis}, false);
+}
+
+Val matrix_norm(Val x, const Arg& order, Ints axes, bool keep) {
+  axes = axes_in(x, axes);
+  const auto* name = order.get<std::string>();
+  if (name != nullptr && *name == "fro") return norm(x, 2, axes, keep);
+  const double p = name != nullptr ? 2 : pinned(*order.get<Expr>(), "matrix_norm").number();
+  if (std::abs(p) == 2)
+    throw unsupported("a matrix norm that needs singular values", "use the Frobenius norm");
+  const size_t summed = std::abs(p) == 1 ? 0 : 1;
+  const Val found =
+      extreme(norm(x, 1, {axes.at(summed)}, true), {axes.at(1 - summed)}, true, p > 0);
+  return keep ? found : op("Squeeze", {found, ints(axes)});
+}
+
+Val vector_or_matrix_norm(Val x, const Arg& order, const Ints& axes, bool keep) {
+  if (order.is_none()) return norm(x, 2, axes, keep);
+  if (axes_in(x, axes).size() == 2 || order.get<Expr>() == nullptr)
+    return matrix_norm(x, order, axes, keep);
+  return norm(x, pinned(*order.get<Expr>(), "norm").number(), axes, keep);
+}
+
 /// The variance or its root, and then the mean if that is wanted too.
 struct Spread {
   bool root, with_mean;
@@ -149,6 +164,7 @@ void add_reduction_lowerings(Table& table) {
   formula("mean.dim", mean);
   formula("mean", +[](Val x) { return mean(x, {}, false); });
   formula("nansum", nansum);
+  formula("trace", +[](Val x) { return sum(diagonal(x, 0, 0, 1), {}, false); });
   formula("nanmean", nanmean);
   formula("logsumexp special_logsumexp", logsumexp);
   formula("cumsum", cumsum);
@@ -161,7 +177,12 @@ void add_reduction_lowerings(Table& table) {
   formula(
       "frobenius_norm.dim",
       +[](Val x, const Ints& axes, bool keep) { return norm(x, 2, axes, keep); });
+  formula("linalg_matrix_norm linalg_matrix_norm.str_ord", matrix_norm);
+  formula("linalg_norm linalg_norm.ord_str", vector_or_matrix_norm);
   formula("cdist _cdist_forward", cdist);
+  formula("dist", +[](Val a, Val b, double order) { return norm(a - b, order, {}, false); });
+  formula("pairwise_distance", pairwise_distance);
+  formula("cosine_similarity", cosine_similarity);
   table.add("diff", diff, Promote::ToResult);
   table.add("count_nonzero count_nonzero.dim_IntList", count_nonzero);
 

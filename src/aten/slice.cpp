@@ -119,16 +119,6 @@ Val unfold(Val x, int64_t axis, Dim size, Dim step) {
   return move_axis(gather(x, axis, unsqueeze(starts, 1) + arange(size)), axis + 1, -1);
 }
 
-Val diagonal(Val x, Dim offset, int64_t first, int64_t second) {
-  const Ints pair = axes_in(x, {first, second});
-  const Dim rows = x.dim(first), columns = x.dim(second);
-  const Dim top = max(-offset, 0), left = max(offset, 0);
-  const Dim length = facts().simplify(max(min(rows - top, columns - left), 0));
-  const Val matrices = permute(x, other_axes(x, pair) + pair);
-  const Val flat = reshape(matrices, part(matrices.shape(), 0, -2) + Dims{rows * columns});
-  return gather(flat, -1, arange(length) * (columns + 1) + (top * columns + left));
-}
-
 Val diagonal_scatter(Val x, Val piece, Dim offset, int64_t first, int64_t second) {
   return put_flat(x, diagonal(positions_in(x), offset, first, second), piece);
 }

@@ -1,0 +1,94 @@
+// Loss functions, which models also use as distances and scores.
+#include "aten/movement.h"
+#include "aten/numerics.h"
+#include "aten/table.h"
+
+namespace onnxport {
+namespace {
+
+/// Numbered as in PyTorch.
+enum Reduction : uint8_t { kNone, kMean, kSum };
+
+Val total(Val x) { return reduce("ReduceSum", full_precision(x), iota(0, x.rank()), false); }
+
+Val reduced(Val losses, int64_t reduction) {
+  if (reduction == kNone) return losses;
+  return reduction == kSum ? total(losses) : total(losses) / losses.numel();
+}
+
+Val weighted(Val losses, Val weight) { return weight ? losses * weight : losses; }
+
+Val mse(Val x, Val y, int64_t reduction) { return reduced((x - y) * (x - y), reduction); }
+Val l1(Val x, Val y, int64_t reduction) { return reduced(op("Abs", {x - y}), reduction); }
+
+Val smooth_l1(Val x, Val y, int64_t reduction, double beta) {
+  const Val gap = op("Abs", {x - y});
+  return reduced(where(gap < beta, 0.5 * gap * gap / beta, gap - 0.5 * beta), reduction);
+}
+Val huber(Val x, Val y, int64_t reduction, double delta) {
+  return smooth_l1(x, y, reduction, delta) * delta;
+}
+
+Val binary_cross_entropy(Val p, Val target, Val weight, int64_t reduction) {
+  const Val if_true = maximum(op("Log", {p}), -100), if_false = maximum(log_one_plus(-p), -100);
+  return reduced(weighted((target - 1) * if_false - target * if_true, weight), reduction);
+}
+
+Val binary_cross_entropy_of_logits(Val x, Val target, Val weight, Val true_weight,
+                                   int64_t reduction) {
+  Val surprise = log_add_exp(-x, scalar(0, x.dtype()));
+  if (true_weight) surprise = surprise * ((true_weight - 1) * target + 1);
+  return reduced(weighted((1 - target) * x + surprise, weight), reduction);
+}
+
+int64_t class_axis(Val x) { return x.rank() > 1 ? 1 : 0; }
+
+/// `smoothing` is the share of each target that is spread over all classes.
+Val class_loss(Val log_p, Val target, Val weight, int64_t reduction, int64_t ignored,
+               double smoothing) {
+  const int64_t axis = class_axis(log_p);
+  target = reshape(cast(target, DType::Int64),
+                   part(log_p.shape(), 0, axis) + part(log_p.shape(), axis + 1));
+  const Val skipped = equal(target, ignored), chosen = where(skipped, 0, target);
+  if (weight) log_p = log_p * along(weight, axis, log_p.rank());
+  Val score =
+      squeeze(op("GatherElements", {log_p, unsqueeze(chosen, axis)}, {{"axis", axis}}), axis);
+  if (smoothing > 0)
+    score = (1 - smoothing) * score + smoothing * reduce("ReduceMean", log_p, {axis}, false);
+  const Val losses = where(skipped, 0, -score);
+  if (reduction != kMean) return reduced(losses, reduction);
+  const Val counted = cast(~skipped, log_p.dtype());
+  return total(losses) / total(weight ? counted * gather(weight, 0, chosen) : counted);
+}
+
+Val nll(Val log_p, Unpromoted target, Val weight, int64_t reduction, int64_t ignored) {
+  return class_loss(log_p, target, weight, reduction, ignored, 0);
+}
+
+Val cross_entropy(Val x, Unpromoted target, Val weight, int64_t reduction, int64_t ignored,
+                  double smoothing) {
+  const int64_t axis = class_axis(x);
+  const Val log_p = op("LogSoftmax", {x}, {{"axis", axis}});
+  if (!is_float(target.dtype()))
+    return class_loss(log_p, target, weight, reduction, ignored, smoothing);
+  Val share = cast(target, x.dtype());
+  if (smoothing > 0) share = share * (1 - smoothing) + true_div(Expr::real(smoothing), x.dim(axis));
+  if (weight) share = share * along(weight, axis, x.rank());
+  return reduced(-reduce("ReduceSum", log_p * share, {axis}, false), reduction);
+}
+
+}  // namespace
+
+void add_loss_lowerings(Table& table) {
+  table.add("mse_loss", mse, Promote::Arithmetic);
+  table.add("l1_loss", l1, Promote::Arithmetic);
+  table.add("smooth_l1_loss", smooth_l1, Promote::Arithmetic);
+  table.add("huber_loss", huber, Promote::Arithmetic);
+  table.add("binary_cross_entropy", binary_cross_entropy, Promote::Arithmetic);
+  table.add("binary_cross_entropy_with_logits", binary_cross_entropy_of_logits,
+            Promote::Arithmetic);
+  table.add("nll_loss nll_loss2d nll_loss_nd", nll, Promote::Arithmetic);
+  table.add("cross_entropy_loss", cross_entropy, Promote::Arithmetic);
+}
+
+}  // namespace onnxport
