@@ -91,7 +91,8 @@ FORMULAS = {
     "clamp": lambda x: (
         x.clamp(-1, 1),
         x.clamp(max=length(x) / 9),
-        whole(x).clamp(-0.5, x[0, 0, 0]),
+        whole(x).clamp(x[0], x.flip(1)),
+        whole(x).clamp(-0.5),
     ),
     "in_place_types": lambda x: (x.clone().lt_(0), whole(x).int().floor_divide_(huge(x))),
     "comparison_types": lambda x: (whole(x) < 0.5, whole(x).byte() == 255, (x > 0) < (x > 1)),
