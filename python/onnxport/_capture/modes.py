@@ -68,7 +68,7 @@ class DispatchMode(TorchDispatchMode):
         return False  # the wrapper for that would import all of torch._dynamo
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if types and not self._session.busy:
+        if set(types) - {torch.Tensor} and not self._session.busy:
             message = f"tensors of the class {types[0].__name__} compute in their own way"
             self._session.refuse("unsupported-tensor", message, "convert them to plain tensors")
         return self._session.dispatch(func, args, kwargs or {})
