@@ -1,0 +1,373 @@
+"""Each layer is exported at one size and compared with PyTorch at others."""
+
+import itertools
+from functools import cache, partial
+
+import onnx
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+import onnxport
+from support import Call, assert_agrees
+
+aten = torch.ops.aten
+CHANNELS = 4
+# B, H, W. The model is exported at the first.
+POINTS = [
+    (2, 9, 12),
+    (1, 1, 1),
+    (3, 2, 3),
+    (1, 3, 2),
+    (2, 4, 7),
+    (1, 5, 5),
+    (3, 14, 6),
+    (1, 23, 32),
+]
+SHAPES = {2: "B,4", 3: "B,4,W", 4: "B,4,H,W", 5: "B,4,3,H,W"}
+
+
+def noise(*shape):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(sum(shape)))
+
+
+W = {shape: noise(*shape) for shape in [(4,), (6,), (6, 4), (4, 4), (6, 4, 4)]}
+KERNEL, GROUPED, EVEN = noise(6, 4, 3, 3), noise(4, 2, 3, 3), noise(6, 4, 2, 4)
+VARIANCE = W[4,].abs() + 0.5
+
+
+def case(name, function, rank=4, least=1, dtype=torch.float32):
+    """`least` is the smallest H and W that the function takes."""
+    return pytest.param(function, rank, least, dtype, id=name)
+
+
+def layer(kind, *args, **kwargs):
+    torch.manual_seed(0)
+    return kind(*args, **kwargs).eval()
+
+
+def last(x):
+    return x.movedim(1, -1)
+
+
+def per_sample(convolve, x, **options):
+    """Each sample has its own kernel, so the batch becomes the groups."""
+    batch = x.shape[0]
+    weight = GROUPED.repeat(1, 2, 1, 1) * x.mean((2, 3))[:, :, None, None, None]
+    return convolve(x.flatten(0, 1)[None], weight.flatten(0, 1), groups=batch, **options)
+
+
+def attend(x, mask=lambda scores: None, **options):
+    keys = torch.cat([x, x.flip(2) * 2], 2)
+    if options.get("enable_gqa"):
+        keys = keys[:, :2]
+    scores = x[:, :1, :, :1] + keys[:, :1, None, :, 0]
+    return F.scaled_dot_product_attention(x, keys, keys + 1, mask(scores), **options)
+
+
+PRODUCTS = [
+    case("linear", lambda x: F.linear(last(x), W[6, 4], W[6,])),
+    case("linear-matrix", lambda x: F.linear(x, W[6, 4], W[6,]), rank=2),
+    case("linear-vector", lambda x: F.linear(last(x), W[4,])),
+    case("matmul", lambda x: x @ x[0].transpose(-1, -2)),
+    case("matmul-integers", lambda x: (x * 9).long() @ (x * 5).long().mT),
+    case("mv-dot-outer", lambda x: (x.mv(W[4,]), x[0].dot(W[4,]), x[:, 0].outer(W[6,])), rank=2),
+    case(
+        "addmm", lambda x: (W[4,].addmm(x, W[4, 4]), x.addmm(x, W[4, 4], beta=2, alpha=3)), rank=2
+    ),
+    case("baddbmm-ignores-nan", lambda x: (W[4,] * torch.nan).baddbmm(x, x.mT, beta=0), rank=3),
+    case("addbmm", lambda x: W[4,].addbmm(x, x.mT, alpha=0.5), rank=3),
+    case("bilinear", lambda x: F.bilinear(last(x), last(x) + 1, W[6, 4, 4], W[6,])),
+    case("tensordot", lambda x: torch.tensordot(x, x + 1, ([3, 1], [3, 1]))),
+    case("einsum-attention", lambda x: torch.einsum("bhid,bhjd->bhij", x, x + 1)),
+    case("einsum-implicit", lambda x: torch.einsum("...Cw,oC", x, W[6, 4]), rank=3),
+    case("einsum-diagonal", lambda x: torch.einsum("bcii->ib", x @ x.mT)),
+    case("einsum-broadcast", lambda x: torch.einsum("...hw,...hw->h", x, x[0, :, :, :1])),
+    case("einsum-three", lambda x: torch.einsum("bchw,oc,bdhw->obd", x, W[6, 4], x)),
+]
+
+CONVOLUTIONS = [
+    case("conv1d", layer(nn.Conv1d, 4, 6, 3, 2, 1), rank=3),
+    case("conv2d", layer(nn.Conv2d, 4, 6, (3, 2), (2, 1), (2, 1), (2, 1), groups=2)),
+    case("conv3d", layer(nn.Conv3d, 4, 2, 3, bias=False), rank=5, least=3),
+    case("conv-unbatched", lambda x: F.conv2d(x[0], KERNEL, padding=1)),
+    case("conv-same", lambda x: F.conv2d(x, EVEN, padding="same", dilation=(3, 1))),
+    case("conv-valid", lambda x: F.conv2d(x, KERNEL, W[6,], padding="valid"), least=3),
+    case("conv-reflect", layer(nn.Conv2d, 4, 2, 3, padding=1, padding_mode="reflect"), least=2),
+    case("conv-varying-padding", lambda x: F.conv2d(x, KERNEL, padding=x.shape[2] // 2 + 1)),
+    case("conv-varying-stride", lambda x: F.conv2d(x, KERNEL, None, x.shape[0], 1)),
+    case("conv-varying-kernel", lambda x: F.conv2d(x, x, padding=1)),
+    case("conv-varying-groups", partial(per_sample, F.conv2d, padding=1, stride=2)),
+    case("conv-double", layer(nn.Conv2d, 4, 6, 3, 2, 2, 2, 2).double(), dtype=torch.float64),
+    case("transposed1d", layer(nn.ConvTranspose1d, 4, 6, 4, 2, 1), rank=3),
+    case("transposed2d", layer(nn.ConvTranspose2d, 4, 6, 3, 2, 1, (1, 0), groups=2)),
+    case("transposed3d", layer(nn.ConvTranspose3d, 4, 2, 2, 2), rank=5),
+    case("transposed-dilated", layer(nn.ConvTranspose2d, 4, 2, 3, 1, 1, 1, dilation=2)),
+    case("transposed-varying-groups", partial(per_sample, F.conv_transpose2d, stride=2, padding=1)),
+    case("unfold", lambda x: F.unfold(x, (2, 3), (2, 1), 1, (1, 2))),
+    case("fold", lambda x: F.fold(F.unfold(x, 3, 1, (1, 2), 2), x.shape[2:], 3, 1, (1, 2), 2)),
+    case(
+        "fold-double",
+        lambda x: F.fold(F.unfold(x[0], 3, 1, (1, 2), 2), x.shape[2:], 3, 1, (1, 2), 2),
+        dtype=torch.float64,
+    ),
+]
+
+WINDOWS = [(3, 2, 1), (2, 2, 1), (3, 3, 1), (2, 3, 0), (3, 2, 0)]
+POOLS = [
+    *(
+        case(f"max-{k}-{s}-{p}-{ceil}", nn.MaxPool2d(k, s, p, 1, True, ceil), least=k - 2 * p)
+        for (k, s, p), ceil in itertools.product(WINDOWS, [False, True])
+    ),
+    *(
+        case(f"avg-{k}-{s}-{p}-{flags}", nn.AvgPool2d(k, s, p, *flags), least=k - 2 * p)
+        for (k, s, p), *flags in itertools.product(WINDOWS, [False, True], [False, True])
+    ),
+    case("max-overhanging", nn.MaxPool2d(3, 2, ceil_mode=True), least=2),
+    case("max-dilated", nn.MaxPool2d(2, 3, 1, 2, ceil_mode=True), least=2),
+    case("max-after-zeros", lambda x: F.max_pool2d(F.pad(x - 3, (1, 1, 1, 1)), 3, 2)),
+    case("avg-after-zeros", lambda x: F.avg_pool2d(F.pad(x, (1, 1, 1, 1)), 3, 2, 1, False, False)),
+    case("max1d-unbatched", lambda x: F.max_pool1d(x[0], 2), rank=3, least=2),
+    case("max3d", nn.MaxPool3d(3, 2, 1), rank=5),
+    case("max-ties", lambda x: F.max_pool2d(x.round(), 3, 2, 1, return_indices=True)),
+    case("max-unpool", lambda x: F.max_unpool2d(*F.max_pool2d_with_indices(x, 2), 2), least=2),
+    case("max-whole", lambda x: F.max_pool2d(x, x.shape[2:])),
+    case("avg-whole", lambda x: F.avg_pool2d(x, x.shape[2:])),
+    case("avg-varying", lambda x: F.avg_pool2d(x, (x.shape[2] // 2 + 1, 1))),
+    case("avg-divisor", nn.AvgPool2d(3, 2, 1, True, divisor_override=5)),
+    case("avg1d", nn.AvgPool1d(4, 3, 2, True), rank=3),
+    case("avg3d", nn.AvgPool3d(2, 2, 1, True), rank=5, least=2),
+    case("avg-double", nn.AvgPool2d(3, 2, 1, True), dtype=torch.float64),
+    *(
+        case(f"adaptive-avg-{size}", nn.AdaptiveAvgPool2d(size))
+        for size in [1, 3, (None, 1), (7, 2)]
+    ),
+    *(case(f"adaptive-max-{size}", nn.AdaptiveMaxPool2d(size, True)) for size in [1, (3, 5)]),
+    case("adaptive-avg1d", nn.AdaptiveAvgPool1d(5), rank=3),
+    case("adaptive-max3d", nn.AdaptiveMaxPool3d(2, True), rank=5),
+    case("adaptive-varying", lambda x: F.adaptive_avg_pool2d(x, (x.shape[3], x.shape[2] // 2 + 1))),
+    case("adaptive-even", lambda x: F.adaptive_avg_pool2d(x.repeat(1, 1, 2, 3), x.shape[2:])),
+]
+
+NORMS = [
+    case("batch", lambda x: F.batch_norm(x, W[4,], VARIANCE, W[4,], VARIANCE)),
+    case("batch-bare", lambda x: F.batch_norm(x, W[4,], VARIANCE), rank=2),
+    case("batch-own-statistics", lambda x: F.batch_norm(x, None, None, W[4,], None, True), least=2),
+    case("layer", lambda x: F.layer_norm(last(x), (4,), W[4,], VARIANCE)),
+    case("layer-varying", lambda x: F.layer_norm(x, x.shape[1:])),
+    case("layer-double", lambda x: F.layer_norm(x, x.shape[1:]), dtype=torch.float64),
+    case("layer-native", lambda x: torch.native_layer_norm(last(x), (4,), None, W[4,], 1e-3)),
+    case("group", lambda x: F.group_norm(x, 2, W[4,], VARIANCE)),
+    case("group-matrix", lambda x: F.group_norm(x, 1), rank=2),
+    case("instance", lambda x: F.instance_norm(x, weight=W[4,]), least=2),
+    case("instance-running", lambda x: F.instance_norm(x, W[4,], VARIANCE, None, None, False)),
+    case("rms", lambda x: (F.rms_norm(last(x), (4,), W[4,]), F.rms_norm(x, x.shape[2:], eps=0.1))),
+    case("weight", lambda x: torch._weight_norm(x, W[4,].view(1, 4, 1), 1), rank=3),
+]
+
+FUNCTIONS = {
+    **{
+        name: getattr(F, name)
+        for name in [
+            "relu",
+            "relu6",
+            "silu",
+            "mish",
+            "hardswish",
+            "hardsigmoid",
+            "hardtanh",
+            "leaky_relu",
+            "elu",
+            "selu",
+            "softplus",
+            "logsigmoid",
+            "hardshrink",
+            "softshrink",
+            "rrelu",
+        ]
+    },
+    "gelu-tanh": nn.GELU("tanh"),
+    "celu": nn.CELU(0.7),
+    "sharp-softplus": nn.Softplus(3, 2),
+    "threshold": nn.Threshold(0.3, -2),
+    "prelu": lambda x: F.prelu(x, x[0, :, 0, 0]),
+    "glu": nn.GLU(1),
+    "softmax": nn.Softmax(2),
+    "log-softmax": nn.LogSoftmax(1),
+}
+ACTIVATIONS = [
+    *(
+        case(f"{name}-{dtype}", lambda x, f=f: (f(x * 3), f(x * 100)), dtype=dtype)
+        for (name, f), dtype in itertools.product(FUNCTIONS.items(), [torch.float32, torch.float64])
+    ),
+    case("gelu", F.gelu),
+    case("relu-integers", lambda x: F.relu((x * 9).long())),
+    case("varying-slope", lambda x: F.leaky_relu(x, 1 / x.shape[2])),
+    case("softmax-scalar", lambda x: x.sum().softmax(0, torch.float64)),
+    case("dropout", lambda x: F.dropout2d(F.dropout(x, 0.0), 0.5, training=False)),
+]
+
+ATTENTION = [
+    case("plain", attend),
+    case("causal", partial(attend, is_causal=True, scale=0.3)),
+    case("shared-heads", partial(attend, enable_gqa=True)),
+    case("bool-mask", partial(attend, mask=lambda scores: scores > 1)),
+    case("float-mask", partial(attend, mask=lambda s: s.masked_fill(s < 1, -torch.inf))),
+    case("finite-mask", partial(attend, mask=lambda s: torch.where(s < 1, -30.0, 0.0))),
+]
+
+PADS = [
+    *(
+        case(f"{mode}-{name}", lambda x, m=mode, p=pads: F.pad(x, p(*x.shape[2:]), m), least=3)
+        for mode in ["constant", "reflect", "replicate", "circular"]
+        for name, pads in {
+            "fixed": lambda h, w: (1, 2, 0, 1),
+            "negative": lambda h, w: (-1, 2, 1, -1),
+            "varying": lambda h, w: (0, -w % 3, h % 3 - 1, h // 2),
+        }.items()
+    ),
+    case("value", lambda x: F.pad(x, (1, 0, 0, 0, 2, -1), value=-1.5)),
+    case("bools", lambda x: F.pad(x > 0, (1, 2), value=True)),
+]
+
+MODES = {
+    "nearest": {},
+    "nearest-exact": {},
+    "area": {},
+    "bilinear": {},
+    "bilinear-aligned": {"align_corners": True},
+    "bilinear-smooth": {"antialias": True},
+    "bicubic": {},
+    "bicubic-aligned": {"align_corners": True},
+    "bicubic-smooth": {"antialias": True},
+    "bicubic-smooth-aligned": {"antialias": True, "align_corners": True},
+}
+TARGETS = {
+    "double": lambda h, w: {"scale_factor": 2},
+    "odd": lambda h, w: {"scale_factor": (3, 41)},
+    "fraction": lambda h, w: {"scale_factor": (1.25, 2.3)},
+    "shrink": lambda h, w: {"scale_factor": (0.7, 0.5)},
+    "recomputed": lambda h, w: {"scale_factor": 1.7, "recompute_scale_factor": True},
+    "varying-scale": lambda h, w: {"scale_factor": ((w + 0.1) / h, 7.1 / w)},
+    "fixed": lambda h, w: {"size": (1, 141)},
+    "swapped": lambda h, w: {"size": (w, 2 * h + 1)},
+}
+
+
+def resized(mode, target, x):
+    name = mode if mode.startswith("nearest") else mode.split("-")[0]
+    return F.interpolate(x, mode=name, **MODES[mode], **TARGETS[target](*x.shape[2:]))
+
+
+def warped(x, **options):
+    theta = x.flatten(1)[:, :1, None] * 0.1 + W[6,].view(2, 3)
+    grid = F.affine_grid(theta, x.shape, options.get("align_corners", False))
+    return grid, F.grid_sample(x, grid, **{"align_corners": False, **options})
+
+
+RESAMPLING = [
+    *(
+        case(f"{mode}-{to}", partial(resized, mode, to), least=2 if to == "shrink" else 1)
+        for mode, to in itertools.product(MODES, TARGETS)
+    ),
+    *(
+        case(f"{mode}-{to}-float64", partial(resized, mode, to), dtype=torch.float64)
+        for mode, to in itertools.product(MODES, ["fraction", "swapped"])
+    ),
+    case("linear", nn.Upsample(scale_factor=1.6, mode="linear"), rank=3),
+    case("trilinear", nn.Upsample((2, 5, 8), mode="trilinear"), rank=5),
+    case("trilinear-scaled", nn.Upsample(scale_factor=1.3, mode="trilinear"), rank=5),
+    case("nearest1d", nn.Upsample(scale_factor=2.3), rank=3),
+    case("nearest3d", nn.Upsample(scale_factor=(1, 2, 1.25)), rank=5),
+    case("nearest-bytes", lambda x: F.interpolate((x.abs() * 9).byte(), scale_factor=2)),
+    case("operator", lambda x: aten.upsample_bilinear2d(x, [7, 9], False, 1.5, None)),
+    case("operator-list", lambda x: aten.upsample_nearest2d.vec(x, None, [1.5, 2.0])),
+    case("warp", warped),
+    case("warp-cubic", partial(warped, mode="bicubic", padding_mode="border")),
+    case("warp-aligned", partial(warped, align_corners=True, padding_mode="reflection")),
+]
+
+
+class Steps(nn.Module):
+    def __init__(self, kind, **options):
+        super().__init__()
+        self.layer = layer(kind, CHANNELS, 5, **options)
+
+    def forward(self, x):
+        return self.layer(last(x))
+
+
+RECURRENT = [
+    *(
+        case(f"{kind.__name__}-{name}", Steps(kind, **options), rank=3)
+        for kind in [nn.LSTM, nn.GRU, nn.RNN]
+        for name, options in {
+            "plain": {"bias": False},
+            "deep": {"num_layers": 2, "bidirectional": True, "batch_first": True, "dropout": 0.5},
+        }.items()
+    ),
+    *(case(kind.__name__, Steps(kind), rank=2) for kind in [nn.LSTMCell, nn.GRUCell, nn.RNNCell]),
+]
+
+
+@cache
+def sample(rank, point, dtype):
+    sizes = dict(zip("BHW", point, strict=True))
+    return noise(*(int(sizes.get(axis, axis)) for axis in SHAPES[rank].split(","))).to(dtype)
+
+
+def export(function, x, path, **options):
+    onnxport.export(Call(function), x, path, verify=False, **options)
+    return [node.op_type for node in onnx.load(path).graph.node]
+
+
+@pytest.mark.parametrize(
+    ("function", "rank", "least", "dtype"),
+    PRODUCTS
+    + CONVOLUTIONS
+    + POOLS
+    + NORMS
+    + ACTIVATIONS
+    + ATTENTION
+    + PADS
+    + RESAMPLING
+    + RECURRENT,
+)
+def test_layer_agrees_at_other_sizes(function, rank, least, dtype, tmp_path):
+    path = tmp_path / "layer.onnx"
+    export(function, sample(rank, POINTS[0], dtype), path, shapes={"x": SHAPES[rank]})
+    for point in POINTS:
+        if min(point[1:]) >= least:
+            assert_agrees(path, Call(function), sample(rank, point, dtype))
+
+
+@pytest.mark.parametrize(
+    ("function", "shape", "operators"),
+    [
+        (nn.Upsample(scale_factor=2), "B,4,H,W", ["Resize"]),
+        (nn.Upsample(scale_factor=0.5, mode="bilinear"), "B,4,2*H,2*W", ["Resize"]),
+        (nn.Upsample((20, 30)), "B,4,8,12", ["Resize"]),
+        (nn.MaxPool2d(3, 2, ceil_mode=True), "B,4,H,W", ["MaxPool"]),
+        (nn.AdaptiveAvgPool2d(1), "B,4,H,W", ["GlobalAveragePool"]),
+        (nn.AdaptiveAvgPool2d(4), "B,4,8,12", ["AveragePool"]),
+        (layer(nn.BatchNorm2d, 4), "B,4,H,W", ["BatchNormalization"]),
+    ],
+)
+def test_common_layer_is_one_operator(function, shape, operators, tmp_path):
+    found = export(function, noise(2, 4, 8, 12), tmp_path / "layer.onnx", shapes={"x": shape})
+    assert [name for name in found if name in [*operators, "Range"]] == operators
+
+
+@pytest.mark.parametrize(
+    ("function", "advice"),
+    [
+        (lambda x: F.dropout(x, 0.5), "eval"),
+        (lambda x: F.scaled_dot_product_attention(x, x, x, dropout_p=0.5), "dropout_p"),
+        (lambda x: F.batch_norm(x, torch.zeros(4), torch.ones(4), training=True), "eval"),
+        (lambda x: F.gelu(x.double()), "float32"),
+    ],
+)
+def test_refusal_says_what_to_do(function, advice, tmp_path):
+    with pytest.raises(onnxport.Error, match=advice):
+        export(function, noise(2, 4, 3, 3), tmp_path / "layer.onnx")
