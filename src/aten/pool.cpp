@@ -104,6 +104,17 @@ std::vector<Taps> all_taps_of(Val x, const Windows& windows) {
   return mapped(windows, [&](const Window& w) { return taps_of(w, x.dim(axis++)); });
 }
 
+/// A dilated window may step over all of a short axis, and then has no maximum.
+Val without_missed(Val maxima, Val x, const Windows& windows) {
+  for (const int64_t axis : iota(-std::ssize(windows), 0)) {
+    const Window& w = windows.end()[axis];
+    if (w.dilation == 1 || w.before == 0 || prove(ge(x.dim(axis), w.dilation))) continue;
+    const Val is_hit = tap_counts(taps_of(w, x.dim(axis)), DType::Int64) > 0;
+    maxima = where(followed_by(is_hit, -axis - 1), maxima, -kInfinity);
+  }
+  return maxima;
+}
+
 template <int Rank>
 Vals max_pool_with_indices(Val x, const Dims& kernel, const Dims& stride, const Dims& padding,
                            const Dims& dilation, bool ceil_mode) {
@@ -115,6 +126,7 @@ Vals max_pool_with_indices(Val x, const Dims& kernel, const Dims& stride, const 
   } else if (fits_onnx(x, windows)) {
     results[0] = onnx_pool("MaxPool", x, windows);
   }
+  if (is_float(x.dtype())) results[0] = without_missed(results[0], x, windows);
   return results;
 }
 

@@ -126,6 +126,7 @@ POOLS = [
     ),
     case("max-overhanging", nn.MaxPool2d(3, 2, ceil_mode=True), least=2),
     case("max-dilated", nn.MaxPool2d(2, 3, 1, 2, ceil_mode=True), least=2),
+    case("max-missing", nn.MaxPool2d(2, 1, 1, 2)),
     case("max-after-zeros", lambda x: F.max_pool2d(F.pad(x - 3, (1, 1, 1, 1)), 3, 2)),
     case("avg-after-zeros", lambda x: F.avg_pool2d(F.pad(x, (1, 1, 1, 1)), 3, 2, 1, False, False)),
     case("max1d-unbatched", lambda x: F.max_pool1d(x[0], 2), rank=3, least=2),
