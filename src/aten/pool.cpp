@@ -8,7 +8,8 @@ namespace onnxport {
 namespace {
 
 /// The windows along one axis: the positions that each reads, and which of them belong to it.
-/// The others repeat one that does. Both are [windows, taps].
+/// The others repeat their window's first or last, so that no tie goes to another entry. Both are
+/// [windows, taps].
 struct Taps {
   Val positions, belongs;
 };
@@ -16,8 +17,8 @@ struct Taps {
 Taps taps_of(const Window& w, Dim size) {
   const Val positions = w.positions(size) - w.before;
   const Val belongs = (positions >= 0) & (positions < size);
-  const Val last = reduce("ReduceMax", where(belongs, positions, 0), {1}, true);
-  return {where(belongs, positions, last), belongs};
+  const Val first = reduce("ReduceMin", where(belongs, positions, size - 1), {1}, true);
+  return {where(belongs, positions, first), belongs};
 }
 
 Taps adaptive_taps(Dim size, Dim count) {

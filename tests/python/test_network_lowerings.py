@@ -132,7 +132,11 @@ POOLS = [
     case("max1d-unbatched", lambda x: F.max_pool1d(x[0], 2), rank=3, least=2),
     case("max3d", nn.MaxPool3d(3, 2, 1), rank=5),
     case("max-ties", lambda x: F.max_pool2d(x.round(), 3, 2, 1, return_indices=True)),
-    case("max-unpool", lambda x: F.max_unpool2d(*F.max_pool2d_with_indices(x, 2), 2), least=2),
+    case(
+        "max-unpool",
+        lambda x: F.max_unpool2d(*F.max_pool2d_with_indices(x, 2), 2, output_size=x.shape),
+        least=2,
+    ),
     case("max-whole", lambda x: F.max_pool2d(x, x.shape[2:])),
     case("avg-whole", lambda x: F.avg_pool2d(x, x.shape[2:])),
     case("avg-varying", lambda x: F.avg_pool2d(x, (x.shape[2] // 2 + 1, 1))),
