@@ -26,7 +26,7 @@ install_system_packages() {
 
 install_python_packages() {
   local wanted
-  wanted=$(cat requirements.lock pyproject.toml | sha256sum)
+  wanted=$(cat requirements.lock pyproject.toml scripts/setup.sh | sha256sum)
   [[ -f .venv/installed && $(< .venv/installed) == "$wanted" ]] && return
   [[ -x .venv/bin/pip ]] || python3 -m venv .venv
   [[ -x .venv/bin/uv ]] || .venv/bin/pip install --quiet "$(grep '^uv==' requirements.lock)"
