@@ -36,7 +36,8 @@ Val linspace(ResultType dtype, const Operand& start, const Operand& end, Dim ste
 }
 
 Val logspace(ResultType dtype, const Operand& start, const Operand& end, Dim steps, Expr base) {
-  return cast(elementwise("Pow", {base, linspace({DType::Float64}, start, end, steps)}), dtype);
+  const Val exponents = linspace({DType::Float64}, start.as(dtype), end.as(dtype), steps);
+  return cast(elementwise("Pow", {base, exponents}), dtype);
 }
 
 Val eye(ResultType dtype, Dim rows, Dim columns) {

@@ -13,6 +13,7 @@ Val embedding(Val weight, Val indices) { return gather(weight, 0, indices); }
 Val take(Val x, Val index) { return gather(flatten(x), 0, index); }
 
 Val gather_elements(Val x, int64_t axis, Val index) {
+  if (index.numel() == 0) return full(index.shape(), 0, x.dtype());  // its type may be any
   const Val taken =
       op("GatherElements", {with_rank(x, 1), with_rank(index, 1)}, {{"axis", axis_in(x, axis)}});
   return reshape(taken, index.shape());

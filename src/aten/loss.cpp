@@ -41,6 +41,25 @@ Val binary_cross_entropy_of_logits(Val x, Val target, Val weight, Val true_weigh
   return reduced(weighted((1 - target) * x + surprise, weight), reduction);
 }
 
+Val soft_margin(Val x, Val sign, int64_t reduction) {
+  return reduced(log_one_plus(op("Exp", {-x * sign})), reduction);
+}
+
+Val margin_ranking(Val a, Val b, Val sign, double margin, int64_t reduction) {
+  return reduced(maximum(margin - sign * (a - b), 0), reduction);
+}
+
+Val hinge_embedding(Val x, Val sign, double margin, int64_t reduction) {
+  return reduced(where(equal(sign, 1), 0, maximum(margin - x, 0)) + where(equal(sign, -1), 0, x),
+                 reduction);
+}
+
+Val kl_div(Val log_q, Val target, int64_t reduction, bool is_logarithm) {
+  if (is_logarithm) return reduced(op("Exp", {target}) * (target - log_q), reduction);
+  return reduced(where(equal(target, 0), 0, target * op("Log", {target})) - target * log_q,
+                 reduction);
+}
+
 int64_t class_axis(Val x) { return x.rank() > 1 ? 1 : 0; }
 
 /// `smoothing` is the share of each target that is spread over all classes.
@@ -89,6 +108,10 @@ void add_loss_lowerings(Table& table) {
             Promote::Arithmetic);
   table.add("nll_loss nll_loss2d nll_loss_nd", nll, Promote::Arithmetic);
   table.add("cross_entropy_loss", cross_entropy, Promote::Arithmetic);
+  table.add("soft_margin_loss", soft_margin, Promote::Arithmetic);
+  table.add("margin_ranking_loss", margin_ranking, Promote::Arithmetic);
+  table.add("hinge_embedding_loss", hinge_embedding, Promote::Arithmetic);
+  table.add("kl_div", kl_div, Promote::Arithmetic);
 }
 
 }  // namespace onnxport

@@ -65,6 +65,11 @@ Vals median(Val x, int64_t axis, bool keep) {
           where(has_nan, extreme_position<true>(x, axis, keep), middle[1])};
 }
 
+Val median_of_all(Val x) {
+  if (is_float(x.dtype()) && decide(eq(x.numel(), 0))) return scalar(Expr::real(kNaN), x.dtype());
+  return median(flatten(x), 0, false)[0];
+}
+
 template <bool kLargest>
 Vals running_extreme(Val x, int64_t axis) {
   if (x.rank() == 0) return {x, scalar(0, DType::Int64)};
@@ -130,7 +135,7 @@ void add_order_lowerings(Table& table) {
   table.add("msort", +[](Val x) { return sort(x, 0, false)[0]; });
   table.add("kthvalue", kthvalue);
   table.add("median.dim", median);
-  table.add("median", +[](Val x) { return median(flatten(x), 0, false)[0]; });
+  table.add("median", median_of_all);
   table.add("cummax", running_extreme<true>);
   table.add("cummin", running_extreme<false>);
   table.add("quantile quantile.scalar", quantile<false>, Promote::ToResult);

@@ -79,6 +79,12 @@ Val count_nonzero(Val x, const Ints& axes) {
   return over("ReduceSum", cast(cast(x, DType::Bool), DType::Int64), axes, false);
 }
 
+/// Of sizes, which are not negative, so that the largest of none is 0.
+Val extreme_size(Val sizes, const Ints& axes, bool keep, bool largest) {
+  const Val found = extreme(sizes, axes_in(sizes, axes), keep, largest);
+  return prove(ge(count_over(sizes, axes), 1)) ? found : maximum(found, 0);
+}
+
 Val norm(Val x, std::optional<double> order, const Ints& axes, bool keep) {
   x = full_precision(x);
   const double p = order.value_or(2);
@@ -86,7 +92,7 @@ Val norm(Val x, std::optional<double> order, const Ints& axes, bool keep) {
   if (p == 0) return sum(cast(~equal(x, 0), x.dtype()), axes, keep);
   const Val size = op("Abs", {x});
   if (p == 1) return sum(size, axes, keep);
-  if (p == kInfinity || p == -kInfinity) return extreme(size, axes_in(x, axes), keep, p > 0);
+  if (p == kInfinity || p == -kInfinity) return extreme_size(size, axes, keep, p > 0);
   return elementwise("Pow", {sum(elementwise("Pow", {size, p}), axes, keep), 1 / p});
 }
 
@@ -94,8 +100,12 @@ Val cdist(Val a, Val b, double order) {
   return norm(unsqueeze(a, -2) - unsqueeze(b, -3), order, {-1}, false);
 }
 
-Val pairwise_distance(Val a, Val b, double order, double nudge, bool keep) {
-  return norm(a - b + nudge, order, {-1}, keep);
+Val pairwise_distance(ResultType dtype, Unpromoted a, Unpromoted b, double order, double nudge,
+                      bool keep) {
+  // Integers wrap around before they become floats.
+  const DType common = common_type({a, b});
+  const Val gap = cast(widened(cast(a, common)) - widened(cast(b, common)), common);
+  return norm(full_precision(cast(gap, dtype)) + nudge, order, {-1}, keep);
 }
 
 Val cosine_similarity(Val a, Val b, int64_t axis, double least_norm) {
@@ -114,7 +124,7 @@ Val matrix_norm(Val x, const Arg& order, Ints axes, bool keep) {
     throw unsupported("a matrix norm that needs singular values", "use the Frobenius norm");
   const size_t summed = std::abs(p) == 1 ? 0 : 1;
   const Val found =
-      extreme(norm(x, 1, {axes.at(summed)}, true), {axes.at(1 - summed)}, true, p > 0);
+      extreme_size(norm(x, 1, {axes.at(summed)}, true), {axes.at(1 - summed)}, true, p > 0);
   return keep ? found : op("Squeeze", {found, ints(axes)});
 }
 
@@ -132,7 +142,10 @@ struct Spread {
   Vals operator()(Val x, const Ints& axes, std::optional<Expr> correction, bool keep) const {
     const Val wide = full_precision(x), centre = mean(wide, axes, true), gap = wide - centre;
     const Expr lost = correction.value_or(1);
-    const Expr freedom = facts().simplify(max(count_over(x, axes) - lost, 0));
+    const Dim count = count_over(x, axes);
+    // Of no elements the result is NaN, whatever the correction.
+    const Expr freedom =
+        facts().simplify(select(lt(lost, 0) & eq(count, 0), 0, max(count - lost, 0)));
     const Val variance = sum(gap * gap, axes, keep) / freedom;
     const Val spread = cast(root ? op("Sqrt", {variance}) : variance, x.dtype());
     if (!with_mean) return {spread};

@@ -189,6 +189,17 @@ FORMULAS = {
     "sums": lambda x: (x.sum(), x.sum((0, -1), True), (x > 0).sum(1), x.mean(1), x.prod(0)),
     "exact_integers": lambda x: (huge(x).sum(-1), huge(x)[:, 1:].sum((1, 0)), odd(x).prod(0)),
     "over_nothing": lambda x: (x[:, 1:].mean(1), (x[:, 1:] > 0).any(1), (x[:, 1:] > 0).all(1)),
+    "statistics_of_nothing": lambda x: (
+        x[:, 1:].var(correction=-1),
+        x[:, 1:].median(),
+        torch.linalg.matrix_norm(x[:, 1:], math.inf),
+    ),
+    "gather_of_nothing": lambda x: x.gather(0, torch.empty(0)),
+    "distance_of_bytes": lambda x: F.pairwise_distance(whole(x).byte(), odd(x).byte()),
+    "logspace": lambda x: (
+        torch.logspace(0, 2, length(x)),
+        torch.logspace(0.5, 3.5, 4, 2, dtype=torch.long),
+    ),
     "extremes": lambda x: (x.max(), x.amin((0, 1)), *whole(x).max(1), *(x > 0).min(0, True)),
     "positions_of_extremes": lambda x: (x.argmax(), x.argmin(keepdim=True), whole(x).argmax(1)),
     "spread": lambda x: (x.var(), x.std(1), *torch.var_mean(x + 100, (0, 2), correction=0)),
@@ -227,6 +238,15 @@ FORMULAS = {
     "binary_losses": lambda x: (
         F.binary_cross_entropy(x.sigmoid(), x.cos().abs()),
         F.binary_cross_entropy_with_logits(x, x.cos().abs(), pos_weight=x[0, 0].abs()),
+    ),
+    "margin_losses": lambda x: (
+        F.soft_margin_loss(x, x.cos().sign()),
+        F.margin_ranking_loss(x, x.cos(), x.sign(), 0.5),
+        F.hinge_embedding_loss(x, x.cos().sign()),
+    ),
+    "divergence": lambda x: (
+        F.kl_div(x, x.relu(), reduction="sum"),
+        F.kl_div(x, -x, reduction="none", log_target=True),
     ),
     "class_losses": lambda x: (
         F.nll_loss(x, positions(x, 1)[:, 0], reduction="sum"),
