@@ -30,8 +30,8 @@ def build(factory: str) -> tuple[torch.nn.Module, Any, Any]:
     if not 1 <= len(parts) <= 3 or not isinstance(parts[0], torch.nn.Module):
         forms = "return a torch.nn.Module, `(model, args)` or `(model, args, kwargs)`"
         raise bad_argument(f"`{factory}` gave a {type(made).__name__}", forms)
-    model, args, kwargs = [*parts, None, None][:3]
-    return model, args, kwargs
+    args, kwargs = [*parts[1:], None, None][:2]
+    return parts[0], args, kwargs
 
 
 def load_weights(model: torch.nn.Module, file: Path) -> None:

@@ -48,15 +48,21 @@ class ShapeParser {
         total = total * factor();
         if (total.args().size() > kMostTerms) fail("an axis is too intricate");
       } else if (take("//")) {
-        const Dim divisor = factor();
-        if (divisor == 0) fail("it divides by zero");
-        total = floor_div(total, divisor);
+        total = floor_div(total, divisor());
+      } else if (take("%")) {
+        total = floor_mod(total, divisor());
       } else if (peek() == '/') {
         fail("write `//` to divide");
       } else {
         return total;
       }
     }
+  }
+
+  Dim divisor() {
+    const Dim value = factor();
+    if (value == 0) fail("it divides by zero");
+    return value;
   }
 
   Dim factor() {

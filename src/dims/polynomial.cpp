@@ -42,6 +42,23 @@ std::vector<Term> all_terms(Dim e) {
   return p.terms;
 }
 
+Dim plain_sum(Dim a, Dim b) {
+  Polynomial sum;
+  sum.terms = all_terms(a) + all_terms(b);
+  return sum.expr();
+}
+
+/// Whether `extra` is n % 2.
+bool is_parity_of(Dim extra, Dim n) {
+  if (extra.kind() != Kind::Sum || n.is_constant()) return false;
+  // Halving adds too, so it is tried only if `extra` has the terms of n and one doubled quotient.
+  std::vector<Term> rest = Polynomial(extra).terms;
+  for (const Term& term : Polynomial(n).terms)
+    if (std::erase(rest, term) == 0) return false;
+  return rest.size() == 1 && rest[0].coefficient == -2 &&
+         rest[0].monomial.kind() == Kind::FloorDiv && extra == plain_sum(n, -2 * floor_div(n, 2));
+}
+
 /// The highest term in graded lexicographic order, which long division needs.
 Term leading_term(Dim e) {
   return std::ranges::max(all_terms(e), [](const Term& a, const Term& b) {
@@ -143,9 +160,10 @@ int64_t floor_quotient(int64_t a, int64_t b) {
 Expr operator+(Expr a, Expr b) {
   if (any_real(a, b)) return real_binary(Kind::RealAdd, a, b);
   if (a.is_constant() && b.is_constant()) return checked_add(a.integer(), b.integer());
-  Polynomial sum;
-  sum.terms = all_terms(to_number(a)) + all_terms(to_number(b));
-  return sum.expr();
+  // Padding to an even size, in the form that stays one division when it is halved again and again.
+  if (is_parity_of(b, a)) return 2 * ceil_div(a, 2);
+  if (is_parity_of(a, b)) return 2 * ceil_div(b, 2);
+  return plain_sum(to_number(a), to_number(b));
 }
 
 Expr operator*(Expr a, Expr b) {

@@ -8,6 +8,8 @@ namespace onnxport {
 struct Term {
   Dim monomial;  // an atom or a product of atoms
   int64_t coefficient = 0;
+
+  bool operator==(const Term&) const = default;
 };
 
 struct Polynomial {

@@ -43,7 +43,16 @@ std::string requirement_line(const Requirement& requirement) {
   return located(requirement.cond.str() + when, requirement.where);
 }
 
-std::string branch_line(const Branch& branch) { return located(branch.cond.str(), branch.where); }
+/// A line that each layer runs has a condition for each layer, so its source says more than they
+/// do.
+Lines branch_lines(const std::vector<Branch>& branches) {
+  Lines lines;
+  for (const auto& [cond, where, reached_when] : branches) {
+    const std::string line = located(where.text.empty() ? cond.str() : where.text, where);
+    if (!contains(lines, line)) lines.push_back(line);
+  }
+  return capped(lines);
+}
 
 Lines range_lines(const Ranges& ranges) {
   if (ranges.empty()) return {};
@@ -82,7 +91,7 @@ std::string to_text(const Report& report) {
   section("sizes", range_lines(report.ranges));
   section("requires", capped(mapped(report.requirements, requirement_line)));
   if (!report.guarded.empty()) section("checks", {join(mapped(report.guarded, &Expr::str))});
-  section("branches", capped(mapped(report.branches, branch_line)));
+  section("branches", branch_lines(report.branches));
   section("notes", report.notes);
   if (const auto& done = report.verification) {
     section("verified", Lines{fmt::format("on {}, largest error {:.1e}", done->runtime,

@@ -47,7 +47,12 @@ class Planner {
   }
 
   void add_larger_sizes() {
-    const Point larger = each_size([](int64_t size) { return size + size / 8 + 1; });
+    Ints taken;
+    const Point larger = each_size([&](int64_t size) {
+      size += size / 8 + 1;
+      while (contains(taken, size)) ++size;
+      return taken.emplace_back(size);
+    });
     if (cost(larger) <= budget_) return add_near("larger sizes", larger);
     for (const auto& [name, size] : larger.sizes()) {
       Point point = signature_.example;

@@ -180,6 +180,7 @@ TEST(Dims, UsualIdentitiesNeedNoSearch) {
       {halved(halved(a)), ceil_div(a, 4)},
       {scaled(a, 0.5), floor_div(a, 2)},
       {scaled(a, 2.0), 2 * a},
+      {floor_div(halved(a) + floor_mod(halved(a), 2), 2), ceil_div(a, 4)},
       {ceil(true_div(a, 2)), floor_div(a + 1, 2)},
       {padded(a, 7), 7 * floor_div(a + 6, 7)},
       {floor_mod(padded(a, 7), 7), 0},
@@ -206,6 +207,7 @@ TEST(Dims, UsualClaimsAreProvedQuicklyWithNoUpperEnd) {
 
       eq(floor_mod(a + floor_mod(a, 2), 2), 0),
       ge(2 * halved(a), a),
+      eq(a + floor_mod(a, 2) - a, floor_mod(a, 2)),
       ge(a * b, a),
       ge(a * b + 1, 2),
       le(min(a, b), a),

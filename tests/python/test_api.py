@@ -141,7 +141,9 @@ def test_the_report_as_text_and_as_json(path):
 
 def test_a_compiled_model_exports_as_the_model_it_wraps(path):
     model = nn.Linear(3, 2).eval()
-    onnxport.export(torch.compile(model), torch.randn(2, 3), path, shapes={"input": "B,3"})
+    onnxport.export(
+        torch.compile(model, backend="eager"), torch.randn(2, 3), path, shapes={"input": "B,3"}
+    )
     assert_agrees(path, model, torch.randn(5, 3))
 
 

@@ -15,7 +15,7 @@ from support import assert_agrees
 class Head(nn.Module):
     def __init__(self):
         super().__init__()
-        self.linear = nn.Linear(4, 2)
+        self.linear = nn.Linear(4, 32)
 
     def forward(self, x):
         assert x.shape[1] % 2 == 0
@@ -35,7 +35,7 @@ def test_one_valid_file_with_symbolic_shapes_and_named_weights(path):
     assert os.listdir(path.parent) == [path.name]
     assert [axis.dim_param for axis in model.graph.output[0].type.tensor_type.shape.dim] == [
         "B",
-        "2*N",
+        "32*N",
     ]
     assert {"1.0.linear.weight", "1.0.linear.bias"} <= {t.name for t in model.graph.initializer}
 
