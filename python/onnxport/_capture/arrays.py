@@ -5,6 +5,7 @@ import math
 import operator
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from torch.utils._pytree import tree_map
@@ -12,7 +13,7 @@ from torch.utils._pytree import tree_map
 from onnxport._capture.builtins import REPLACEMENTS, has_sizes
 from onnxport._capture.creation import is_symbolic_array
 from onnxport._capture.hooks import Hooks
-from onnxport._capture.numbers import calculate, is_size, plain
+from onnxport._capture.numbers import SymFloat, SymInt, calculate, is_size, plain
 
 
 def _builtin(function: Any) -> Callable[..., Any]:
@@ -88,14 +89,22 @@ def _on_tensors() -> Any:
 
 
 def _let_numpy_defer(hooks: Hooks) -> None:
-    """Until the attempt ends, NumPy's own functions and arrays hand symbolic arrays to us."""
-    array = _on_tensors().ndarray
-    methods: dict[str, Callable[..., Any]] = {
-        "__array__": lambda self, *args, **kwargs: _plain(self).__array__(*args, **kwargs),
-        "__array_ufunc__": lambda _, f, method, *args, **kw: call_ufunc(f, method, args, kw),
-        "__array_function__": lambda _, f, _types, args, kwargs: call(f, *args, **kwargs),
-    }
-    for name, method in methods.items():
-        if name not in vars(array):
-            setattr(array, name, method)
-            hooks.after_attempt.append(functools.partial(delattr, array, name))
+    """Until the attempt ends, NumPy and its twin take each other's objects, and our sizes."""
+    twin = _on_tensors()
+    if "__array__" in vars(twin.ndarray):
+        return
+    dtype_for, make_dtype = twin._dtypes_impl._dtype_for_scalar, twin._dtypes.DType.__init__
+    plain_class = {SymInt: int, SymFloat: float}
+
+    def named(kind: Any) -> Any:
+        return np.dtype(kind).name if isinstance(kind, np.dtype) or is_numpy_function(kind) else kind
+
+    swaps: list[tuple[Any, str, Callable[..., Any]]] = [
+        (twin.ndarray, "__array__", lambda x, *args, **kw: _plain(x).__array__(*args, **kw)),
+        (twin.ndarray, "__array_ufunc__", lambda _, f, how, *xs, **kw: call_ufunc(f, how, xs, kw)),
+        (twin.ndarray, "__array_function__", lambda _, f, _kinds, xs, kw: call(f, *xs, **kw)),
+        (twin._dtypes.DType, "__init__", lambda self, kind: make_dtype(self, named(kind))),
+        (twin._dtypes_impl, "_dtype_for_scalar", lambda kind: dtype_for(plain_class.get(kind, kind))),
+    ]
+    for swap in swaps:
+        hooks.after_attempt.enter_context(mock.patch.object(*swap, create=True))

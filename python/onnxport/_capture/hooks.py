@@ -1,9 +1,10 @@
 """What the C++ side of a capture asks of Python."""
 
+import contextlib
 import gc
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from types import FrameType
 from typing import Any, ClassVar, Self
 
@@ -36,7 +37,7 @@ class Hooks:
         self.shared = shared_containers(model)
         self.before = _native.Snapshot([model, *self.shared])
         self.plan = Plan(self.is_new)
-        self.after_attempt: list[Callable[[], object]] = []
+        self.after_attempt = contextlib.ExitStack()
 
     @classmethod
     def current(cls) -> "Hooks | None":
@@ -58,8 +59,7 @@ class Hooks:
 
     def end_attempt(self) -> None:
         self.session.end_attempt()
-        while self.after_attempt:
-            self.after_attempt.pop()()
+        self.after_attempt.close()
         self.before.restore()
 
     def is_new(self, thing: object) -> bool:

@@ -35,7 +35,7 @@ class Table:
                 return slot
         slot = _SizeKey(key)
         if storing:
-            hooks.after_attempt.append(lambda: self._items.pop(slot, None))
+            hooks.after_attempt.callback(self._items.pop, slot, None)
         return slot
 
     def __contains__(self, key: Any) -> bool:
