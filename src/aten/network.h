@@ -21,6 +21,9 @@ inline Val batched_like(Val x, Val original) {
 inline Val take(Val x, int64_t axis, Val positions) {
   return op("Gather", {x, positions}, {{"axis", axis}});
 }
+/// `arange(count)`, for a formula that also has `size` in it. If that varies, the elements are not
+/// tracked, because each would become nodes of its own.
+Val places_along(Dim count, Dim size);
 /// Pads the last axes with a number. A negative amount crops.
 Val pad_constant(Val x, const Dims& before, const Dims& after, Expr value = 0);
 

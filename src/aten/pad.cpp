@@ -56,6 +56,7 @@ Val pad_circular(Val x, const Dims& pairs) {
   for (const int64_t i : iota(0, std::ssize(before))) {
     const int64_t axis = i - std::ssize(before);
     const Dim size = x.dim(axis);
+    // Past the cropped size, PyTorch leaves part of its result unset.
     require(le(before[i], size) & le(after[i], size));
     x = concat({slice(x, axis, size - before[i]), x, slice(x, axis, 0, after[i])}, axis);
   }

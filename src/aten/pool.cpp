@@ -24,7 +24,7 @@ Taps taps_of(const Window& w, Dim size) {
 Taps adaptive_taps(Dim size, Dim count) {
   require(ge(size, 1));
   const Dim divisor = max(count, 1);
-  const Val place = unsqueeze(arange(count), 1);
+  const Val place = unsqueeze(places_along(count, size), 1);
   const Val first = place * size / divisor, last = (place * size + (size - 1)) / divisor;
   const Val positions = first + arange(floor_div(size + divisor - 2, divisor) + 1);
   return {minimum(positions, last), positions <= last};

@@ -9,6 +9,10 @@ namespace {
 
 using Scale = std::optional<Expr>;
 
+Dims resized_shape(Val x, const Stretches& stretches) {
+  return part(x.shape(), 0, 2) + mapped(stretches, &Stretch::to);
+}
+
 bool is_ratio_of_sizes(const Stretch& s) {
   const auto ratio = fixed_ratio(s);
   return ratio && eq(s.scale.value(), Expr::real(*ratio)).is_true();
@@ -110,21 +114,22 @@ std::optional<double> fixed_ratio(const Stretch& stretch) {
 }
 
 Val resize_to_sizes(Val x, const Stretches& stretches, Attributes attributes) {
-  const Dims shape = part(x.shape(), 0, 2) + mapped(stretches, &Stretch::to);
+  const Dims shape = resized_shape(x, stretches);
   if (facts().equal(x.shape(), shape)) return x;
-  std::vector<Expr> scales(2, 1);
+  std::vector<Expr> scales;
   for (const Stretch& s : stretches) {
     const auto ratio = fixed_ratio(s);
     if (!ratio) return op("Resize", {x, {}, {}, sizes(shape)}, std::move(attributes));
     scales.push_back(Expr::real(*ratio));
   }
-  return resize_by_scales(x, scales, shape, std::move(attributes));
+  return resize_by_scales(x, stretches, scales, std::move(attributes));
 }
 
-Val resize_by_scales(Val x, const std::vector<Expr>& scales, const Dims& shape,
+Val resize_by_scales(Val x, const Stretches& stretches, const std::vector<Expr>& scales,
                      Attributes attributes) {
   Builder& builder = Builder::current();
-  const Vals inputs = {x, {}, builder.sizes(DType::Float32, {x.rank()}, scales)};
+  const Vals inputs = {x, {}, builder.sizes(DType::Float32, {x.rank()}, Dims(2, 1) + scales)};
+  const Dims shape = resized_shape(x, stretches);
   return builder.typed_node("Resize", inputs, std::move(attributes), {{x.dtype(), shape}})
       ->outputs[0];
 }

@@ -12,6 +12,7 @@ struct Stretch {
   std::optional<Expr> scale;
 
   bool has_scale() const { return scale.has_value(); }
+  bool takes_size_from_scale() const { return scale && to == floor(from * *scale); }
   /// The distance between samples, in entries of the input.
   Expr step() const { return scale ? true_div(1, *scale) : true_div(from, to); }
 };
@@ -21,8 +22,8 @@ using Stretches = std::vector<Stretch>;
 std::optional<double> fixed_ratio(const Stretch& stretch);
 /// A Resize that places its samples by the ratios of the sizes.
 Val resize_to_sizes(Val x, const Stretches& stretches, Attributes attributes);
-/// A Resize with a scale for every axis, which the caller knows to give `shape`.
-Val resize_by_scales(Val x, const std::vector<Expr>& scales, const Dims& shape,
+/// A Resize by `scales`, which the caller knows to give the sizes that are wanted.
+Val resize_by_scales(Val x, const Stretches& stretches, const std::vector<Expr>& scales,
                      Attributes attributes);
 
 /// `centered` is PyTorch's "nearest-exact".

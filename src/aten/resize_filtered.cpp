@@ -30,7 +30,7 @@ Val weighted_sums(Val x, int64_t axis, const Stretch& s, const Sampling& how) {
   const Expr step = facts().simplify(select(
       how.skips(s), Expr::real(1),
       how.align_corners ? true_div((s.from - 1) * min(s.to - 1, 1), max(s.to - 1, 1)) : s.step()));
-  const Val counts = unsqueeze(cast(arange(s.to), dtype), 1);
+  const Val counts = unsqueeze(cast(places_along(s.to, s.from), dtype), 1);
   // With antialiasing, `align_corners` changes the step only.
   const Val centers =
       how.align_corners && !how.antialias ? counts * step : (counts + 0.5) * step - 0.5;
@@ -48,27 +48,35 @@ Val weighted_sums(Val x, int64_t axis, const Stretch& s, const Sampling& how) {
                 false);
 }
 
-/// Runtimes take the size from a float32 product. This scale is within rounding of PyTorch's, and
-/// far enough from the next size on either side.
+/// The size comes from a product with a float32, which runtimes round and shape inference does not.
+/// This scale is within rounding of PyTorch's, and gives PyTorch's size both ways.
 Expr safe_scale(const Stretch& s) {
-  const Expr plain = call("float32", s.scale.value());
+  const Expr plain = call("float32", s.scale.value()), size = s.from * plain;
   if (plain.is_constant() && (std::fmod(s.scale->number(), 1.0 / 64) == 0 ||
-                              floor(call("float32", s.from * plain)) == s.to))
+                              (floor(size) == s.to && floor(call("float32", size)) == s.to)))
     return plain;
   return min(max(*s.scale, true_div(s.to, s.from) * Expr::real(1 + 0x1p-23)),
              true_div(s.to + 1, s.from) * Expr::real(1 - 0x1p-22));
 }
 
-bool resize_agrees(Val x, const Stretches& stretches, const Sampling& how) {
-  if (x.dtype() != DType::Float32 || (how.antialias && how.align_corners)) return false;
-  std::vector<Cond> changes;
+/// ONNX Runtime copies the input when no size changes. That is wrong if a scale moves the samples.
+bool may_copy_wrongly(const Stretches& stretches) {
+  std::vector<Cond> same, moved;
   for (const Stretch& s : stretches) {
-    if (s.scale && s.to != floor(s.from * *s.scale)) return false;
-    changes.push_back(ne(s.from, s.to));
+    same.push_back(eq(s.from, s.to));
+    if (!s.scale) continue;
+    same.push_back(ge(*s.scale, 1));
+    // From 1.5 on, only a single entry keeps its size.
+    moved.push_back(lt(*s.scale, Expr::real(1.5)));
   }
-  // ONNX Runtime copies the input when no size changes.
-  return how.skips_unchanged() || std::ranges::none_of(stretches, &Stretch::has_scale) ||
-         prove(any_of(changes));
+  return !prove(!(all_of(same) & any_of(moved)));
+}
+
+bool resize_agrees(Val x, const Stretches& stretches, const Sampling& how) {
+  const auto fits = [](const Stretch& s) { return !s.scale || s.takes_size_from_scale(); };
+  return x.dtype() == DType::Float32 && !(how.antialias && how.align_corners) &&
+         std::ranges::all_of(stretches, fits) &&
+         (how.skips_unchanged() || !may_copy_wrongly(stretches));
 }
 
 Attributes attributes_of(const Sampling& how) {
@@ -97,9 +105,7 @@ Val resize_filtered(Val x, Stretches stretches, Filter filter, bool align_corner
     if (!s.scale) s.scale = true_div(s.to, s.from);
     return facts().simplify(select(how.skips(s), Expr::real(1), safe_scale(s)));
   });
-  return resize_by_scales(x, std::vector<Expr>(2, 1) + scales,
-                          part(x.shape(), 0, 2) + mapped(stretches, &Stretch::to),
-                          attributes_of(how));
+  return resize_by_scales(x, stretches, scales, attributes_of(how));
 }
 
 }  // namespace onnxport

@@ -13,6 +13,13 @@ bool is_power_of_two(double number) {
   return std::frexp(number, &exponent) == 0.5;
 }
 
+/// The factor, if it is a power of two, with which nothing is rounded.
+std::optional<double> exact_factor(const Stretch& s) {
+  if (s.scale && !(s.scale->is_constant() && s.takes_size_from_scale())) return std::nullopt;
+  const auto factor = s.scale ? s.scale->number() : fixed_ratio(s);
+  return factor && is_power_of_two(*factor) ? factor : std::nullopt;
+}
+
 /// Whether a Resize to the sizes chooses the same entries as PyTorch.
 bool resize_agrees(const Stretch& s, bool centered) {
   // Up to this length, rounding moves no sample by as much as half the distance to the next.
@@ -53,7 +60,7 @@ Val source_positions(const Stretch& s, bool centered, Cond is_small, bool is_dou
   Val places;
   if (centered || is_double) {
     const Expr single = call("float32", step), half = Expr::real(0.5);
-    const Val counts = cast(arange(s.to), DType::Float64);
+    const Val counts = cast(places_along(s.to, s.from), DType::Float64);
     places =
         (centered ? counts + half : counts) * (is_double ? select(is_small, single, step) : single);
     if (centered && !is_double) {
@@ -61,7 +68,7 @@ Val source_positions(const Stretch& s, bool centered, Cond is_small, bool is_dou
       places = rounded(places - shift) + shift;
     }
   } else {
-    places = rounded(arange(s.to)) * step;
+    places = rounded(places_along(s.to, s.from)) * step;
   }
   return minimum(cast(rounded(places), DType::Int64), s.from - 1);
 }
@@ -69,14 +76,18 @@ Val source_positions(const Stretch& s, bool centered, Cond is_small, bool is_dou
 }  // namespace
 
 Val resize_nearest(Val x, const Stretches& stretches, bool centered) {
-  const auto agrees = [&](const Stretch& s) { return resize_agrees(s, centered); };
-  if ((is_single_precision(x) || x.dtype() == DType::UInt8) &&
-      std::ranges::all_of(stretches, agrees))
-    return resize_to_sizes(
-        x, stretches,
-        {{"mode", "nearest"},
-         {"coordinate_transformation_mode", centered ? "half_pixel" : "asymmetric"},
-         {"nearest_mode", centered ? "round_prefer_ceil" : "floor"}});
+  if (is_single_precision(x) || x.dtype() == DType::UInt8) {
+    const Attributes attributes = {
+        {"mode", "nearest"},
+        {"coordinate_transformation_mode", centered ? "half_pixel" : "asymmetric"},
+        {"nearest_mode", centered ? "round_prefer_ceil" : "floor"}};
+    if (std::ranges::all_of(stretches,
+                            [&](const Stretch& s) { return resize_agrees(s, centered); }))
+      return resize_to_sizes(x, stretches, attributes);
+    if (const auto factors = mapped(stretches, exact_factor); !contains(factors, std::nullopt))
+      return resize_by_scales(x, stretches, mapped(factors, [](auto f) { return Expr::real(*f); }),
+                              attributes);
+  }
   // The last axis is the slowest to gather, so it goes while the tensor is likely smallest.
   for (int64_t i = std::ssize(stretches) - 1; i >= 0; --i) {
     const Stretch& s = stretches[i];

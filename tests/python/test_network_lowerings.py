@@ -250,6 +250,7 @@ MODES = {
 }
 TARGETS = {
     "double": lambda h, w: {"scale_factor": 2},
+    "halved": lambda h, w: {"scale_factor": (0.5, 4)},
     "odd": lambda h, w: {"scale_factor": (3, 41)},
     "fraction": lambda h, w: {"scale_factor": (1.25, 2.3)},
     "shrink": lambda h, w: {"scale_factor": (0.7, 0.5)},
@@ -273,7 +274,9 @@ def warped(x, **options):
 
 RESAMPLING = [
     *(
-        case(f"{mode}-{to}", partial(resized, mode, to), least=2 if to == "shrink" else 1)
+        case(
+            f"{mode}-{to}", partial(resized, mode, to), least=2 if to in ("shrink", "halved") else 1
+        )
         for mode, to in itertools.product(MODES, TARGETS)
     ),
     *(
@@ -352,6 +355,8 @@ def test_layer_agrees_at_other_sizes(function, rank, least, dtype, tmp_path):
     [
         (nn.Upsample(scale_factor=2), "B,4,H,W", ["Resize"]),
         (nn.Upsample(scale_factor=0.5, mode="bilinear"), "B,4,2*H,2*W", ["Resize"]),
+        (nn.Upsample(scale_factor=0.5), "B,4,H,W", ["Resize"]),
+        (nn.Upsample(scale_factor=1.7, mode="bicubic"), "B,4,H,W", ["Resize"]),
         (nn.Upsample((20, 30)), "B,4,8,12", ["Resize"]),
         (nn.MaxPool2d(3, 2, ceil_mode=True), "B,4,H,W", ["MaxPool"]),
         (nn.AdaptiveAvgPool2d(1), "B,4,H,W", ["GlobalAveragePool"]),
@@ -362,6 +367,20 @@ def test_layer_agrees_at_other_sizes(function, rank, least, dtype, tmp_path):
 def test_common_layer_is_one_operator(function, shape, operators, tmp_path):
     found = export(function, noise(2, 4, 8, 12), tmp_path / "layer.onnx", shapes={"x": shape})
     assert [name for name in found if name in [*operators, "Range"]] == operators
+
+
+@pytest.mark.parametrize("kind", [nn.AdaptiveAvgPool2d, nn.Upsample])
+def test_node_count_does_not_grow_with_the_output(kind, tmp_path):
+    write = partial(export, path=tmp_path / "layer.onnx", shapes={"x": "B,4,H,W"})
+    assert write(kind(7), noise(2, 4, 8, 12)) == write(kind(31), noise(2, 4, 8, 12))
+
+
+def test_scale_just_under_a_whole_size_passes_shape_inference(tmp_path):
+    path, x = tmp_path / "layer.onnx", noise(1, 2, 10, 3)
+    resize = nn.Upsample(scale_factor=2.1, mode="bilinear")
+    export(resize, x, path)
+    onnx.checker.check_model(path, full_check=True)
+    assert_agrees(path, resize, x)
 
 
 @pytest.mark.parametrize(
