@@ -23,7 +23,9 @@ class Host:
         return self._args is not None or self._kwargs is not None
 
     def parameters(self) -> list[str]:
-        return list(inspect.signature(self._model.forward).parameters)
+        from onnxport._source import checked_model
+
+        return list(inspect.signature(checked_model(self._model).forward).parameters)
 
     def export_model(
         self, keywords: dict[str, RawTensor], options: _native.ExportOptions

@@ -35,11 +35,19 @@ def reporting(code: str, what: str, help: str = "", usage: bool = False) -> Iter
     except Error:
         raise
     except (Exception, SystemExit) as error:
-        path, line = "", 0
-        for frame, number in traceback.walk_tb(error.__traceback__):
-            package = str(frame.f_globals.get("__name__")).partition(".")[0]
-            if package not in ("contextlib", "importlib", "onnxport", "runpy", "torch"):
-                path, line = frame.f_code.co_filename, number
+        path, line = _place(error)
         said = textwrap.shorten(f"{type(error).__name__}: {error}", _LONGEST_QUOTE)
         message = f"{what}: {said}"
         raise _native.error(code, message, help, usage=usage, path=path, line=line) from error
+
+
+def _place(error: BaseException) -> tuple[str, int]:
+    """The user's innermost line, or else that of a `forward` in PyTorch."""
+    in_torch, outside = ("", 0), None
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package not in ("contextlib", "importlib", "onnxport", "runpy", "torch"):
+            outside = frame.f_code.co_filename, line
+        elif frame.f_code.co_name == "forward":
+            in_torch = frame.f_code.co_filename, line
+    return outside or in_torch

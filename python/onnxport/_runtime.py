@@ -9,6 +9,7 @@ from onnxport._error import reporting
 RawTensor = tuple[bytearray, str, list[int]]
 
 _ONLY_FATAL_ERRORS = 4
+_BFLOAT16 = 16  # in ONNX's numbering; NumPy has no such type
 
 
 class OnnxRuntime:
@@ -28,12 +29,23 @@ class OnnxRuntime:
         with reporting("runtime-failed", "it raised"):
             self._session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
 
-    def run(self, inputs: dict[str, RawTensor]) -> Any:
-        import numpy as np
-
+    def run(self, inputs: dict[str, RawTensor]) -> list[Any]:
         with reporting("runtime-failed", "it raised"):
-            feed = {
-                name: np.frombuffer(data, dtype).reshape(shape)
-                for name, (data, dtype, shape) in inputs.items()
-            }
-            return self._session.run(None, feed)
+            feed = {name: _to_value(*raw) for name, raw in inputs.items()}
+            return list(map(_from_value, self._session.run_with_ort_values(None, feed)))
+
+
+def _to_value(data: bytearray, dtype: str, shape: list[int]) -> Any:
+    import numpy as np
+    from onnxruntime import OrtValue
+
+    if dtype != "bfloat16":
+        return OrtValue.ortvalue_from_numpy(np.frombuffer(data, dtype).reshape(shape))
+    bits = np.frombuffer(data, np.uint16).reshape(shape)
+    return OrtValue.ortvalue_from_numpy_with_onnx_type(bits, _BFLOAT16)
+
+
+def _from_value(value: Any) -> Any:
+    from torch.utils.dlpack import from_dlpack
+
+    return from_dlpack(value) if value.element_type() == _BFLOAT16 else value.numpy()

@@ -4,7 +4,7 @@ import contextlib
 import inspect
 import random
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ Named = list[tuple[str, torch.Tensor]]
 
 class Source:
     def __init__(self, model: Any, args: Any, kwargs: Any, examples: Any) -> None:
-        self.model = _checked_model(model)
+        self.model = checked_model(model)
         self._signature = inspect.signature(self.model.forward)
         self.parameters = list(self._signature.parameters)
         self._args, self._kwargs = _positional(args), {} if kwargs is None else kwargs
@@ -132,13 +132,18 @@ def to_torch(raw: RawTensor) -> torch.Tensor:
     return flat.reshape(shape).clone()
 
 
-def _checked_model(model: Any) -> torch.nn.Module:
+def checked_model(model: Any) -> torch.nn.Module:
     if not isinstance(model, torch.nn.Module):
         raise bad_argument(f"the model must be a torch.nn.Module, not {type(model).__name__}")
     if isinstance(model, torch.jit.ScriptModule):
         raise bad_argument("the model is TorchScript", "export the module that it was made from")
-    uncompiled: torch.nn.Module = getattr(model, "_orig_mod", model)  # what torch.compile wraps
-    return uncompiled
+    if isinstance(model, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
+        return checked_model(model.module)
+    if hasattr(model, "_orig_mod"):  # what torch.compile wraps
+        return checked_model(model._orig_mod)
+    if any(map(torch.nn.parameter.is_lazy, model.parameters())):
+        raise bad_argument("the model has lazy parameters", "run it once to give them values")
+    return model
 
 
 def _positional(args: Any) -> tuple[Any, ...]:
@@ -152,6 +157,13 @@ def _positional(args: Any) -> tuple[Any, ...]:
 
 def _inputs(arguments: dict[str, Any]) -> Named:
     found = tensors(arguments)
+    for name, leaf in _constants(arguments):
+        if isinstance(leaf, np.ndarray) and not found:
+            raise bad_argument(f"`{name}` is a NumPy array", "convert it with `torch.from_numpy`")
+        held = leaf.values() if isinstance(leaf, Mapping) else leaf if isinstance(leaf, Set) else ()
+        if tensors(list(held)):
+            message = f"`{name}` is a {type(leaf).__name__}, whose tensors cannot become inputs"
+            raise bad_argument(message, "pass them in a dict, a list or a tuple")
     for name, tensor in found:
         if tensor.device.type != "cpu":
             message = f"input `{name}` is on {tensor.device}"

@@ -51,6 +51,7 @@ Json trial_json(const Trial& trial) {
 Json verification_json(const Verification& verification) {
   return {{"runtime", verification.runtime},
           {"largest_error", verification.largest_error()},
+          {"never_finite", verification.never_finite},
           {"trials", mapped(verification.trials, trial_json)}};
 }
 

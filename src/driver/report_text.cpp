@@ -56,8 +56,11 @@ Lines branch_lines(const std::vector<Branch>& branches) {
 
 Lines range_lines(const Ranges& ranges) {
   if (ranges.empty()) return {};
-  return {join(
-      mapped(ranges, [](const auto& entry) { return entry.first + " in " + entry.second.str(); }))};
+  return {join(mapped(ranges, [](const auto& entry) {
+    const auto& [name, range] = entry;
+    return range.high == Range::kUnbounded ? fmt::format("{} >= {}", name, range.low)
+                                           : name + " in " + range.str();
+  }))};
 }
 
 std::string trial_line(const Trial& trial) {
@@ -98,6 +101,9 @@ std::string to_text(const Report& report) {
                                           done->largest_error())} +
                             trial_lines(*done, false));
     section("skipped", trial_lines(*done, true));
+    if (!done->never_finite.empty())
+      section("warning", {shortened("only NaN or infinity was there to compare in " +
+                                    join(done->never_finite))});
   } else {
     section("verified", {"no: the file was not run"});
   }

@@ -1,6 +1,8 @@
 // Reads the options of `onnxport.export`, with a clear error for each wrong type.
 #include <nanobind/stl/filesystem.h>
 
+#include <cmath>
+
 #include "dims/parse.h"
 #include "driver/export.h"
 #include "python/errors.h"
@@ -54,7 +56,8 @@ Range read_range(const std::string& name, nb::handle given) {
   if (const auto only = whole_number(given)) return {*only, *only};
   if (is_sequence(given) && nb::len(given) == 2) {
     const auto low = whole_number(given[0]);
-    const auto high = given[1].is_none() ? Range::kUnbounded : whole_number(given[1]);
+    const bool open = given[1].is_none() || given[1].equal(nb::float_(HUGE_VAL));
+    const auto high = open ? Range::kUnbounded : whole_number(given[1]);
     if (low && high) return {*low, *high};
   }
   throw wrong_type(fmt::format("the range of `{}`", name), "like (1, 8) or (1, None)", given);

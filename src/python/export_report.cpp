@@ -63,6 +63,7 @@ void bind_parts(nb::module_& module) {
   nb::class_<Verification>(module, "Verification", "What was run, and where.")
       .def_ro("runtime", &Verification::runtime)
       .def_ro("trials", &Verification::trials)
+      .def_ro("never_finite", &Verification::never_finite)
       .def_prop_ro("largest_error", &Verification::largest_error);
 }
 

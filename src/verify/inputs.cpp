@@ -62,6 +62,10 @@ Tensor random_tensor(DType dtype, const Ints& shape, Random& random) {
   return drawn(dtype, shape, [&] { return static_cast<int64_t>(random() % 2); });
 }
 
+Tensor zeros(DType dtype, const Ints& shape) {
+  return Tensor::of(dtype, shape, Ints(count_of(shape)));
+}
+
 Tensor tiled(const Tensor& example, const Ints& shape) {
   const DType dtype = example.dtype();
   return is_float(dtype)

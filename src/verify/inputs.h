@@ -15,6 +15,8 @@ bool is_ordinary(double number);
 /// Normally distributed floats, or zeros and ones.
 Tensor random_tensor(DType dtype, const Ints& shape, Random& random);
 
+Tensor zeros(DType dtype, const Ints& shape);
+
 /// The example repeated and cropped to `shape`; zeros if it has no elements.
 Tensor tiled(const Tensor& example, const Ints& shape);
 

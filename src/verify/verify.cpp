@@ -1,5 +1,7 @@
 #include "verify/verify.h"
 
+#include <cmath>
+
 #include "verify/compare.h"
 #include "verify/inputs.h"
 
@@ -65,14 +67,31 @@ class Verifier {
     return trial;
   }
 
-  /// The source may reject made-up values, so the example's own are the second choice, if allowed.
-  Trial on_new_inputs(Trial trial, bool may_tile) {
+  /// The source may reject made-up values. At new sizes the example's own are the second choice,
+  /// and integers that are all zero the third, since an index may not fit a shorter axis.
+  Trial on_new_inputs(Trial trial, bool new_sizes) {
     const auto vary = [&](const Tensor& tensor, const Ints& shape) {
       return varied(tensor, shape, random_);
     };
-    if (trial.skipped.empty() && !attempt(trial, vary) && may_tile && attempt(trial, tiled))
+    const auto zero_integers = [&](const Tensor& tensor, const Ints& shape) {
+      const bool is_integer = !is_float(tensor.dtype()) && tensor.dtype() != DType::Bool;
+      return is_integer ? zeros(tensor.dtype(), shape) : vary(tensor, shape);
+    };
+    if (!trial.skipped.empty() || attempt(trial, vary) || !new_sizes) return trial;
+    if (attempt(trial, tiled)) {
       trial.purpose += ", with the example's values";
+    } else if (attempt(trial, zero_integers)) {
+      trial.purpose += ", with zeros for integers";
+    }
     return trial;
+  }
+
+  std::vector<std::string> never_finite() const {
+    std::vector<std::string> names;
+    for (const Value* output : graph_.outputs)
+      if (const auto seen = ever_finite_.find(output); seen != ever_finite_.end() && !seen->second)
+        names.push_back(output->name);
+    return names;
   }
 
  private:
@@ -102,6 +121,9 @@ class Verifier {
     for (size_t i = 0; i < got.size(); ++i) {
       const Value& output = *graph_.outputs.at(i);
       check_type(output, trial, got[i], expected[i]);
+      if (expected[i].numel() > 0 && !ever_finite_[&output])
+        ever_finite_[&output] =
+            std::ranges::any_of(expected[i].numbers(), [](double x) { return std::isfinite(x); });
       Comparison result = compare(got[i], expected[i]);
       if (result.wrong > 0) {
         if (!noisy) noisy = noisy_outputs(inputs, expected);
@@ -151,6 +173,7 @@ class Verifier {
   const Tensors& example_;
   Source& source_;
   Runtime& runtime_;
+  std::map<const Value*, bool> ever_finite_;
   Random random_;  // default seed: every export tries the same inputs
 };
 
@@ -186,6 +209,7 @@ Verification verify(const std::filesystem::path& file, const Capture& capture,
   done.trials.push_back(verifier.on_new_inputs({"other values", signature.example}, false));
   for (const Trial& trial : plan_trials(capture, signature, mapped(examples, &Example::sizes)))
     done.trials.push_back(verifier.on_new_inputs(trial, true));
+  done.never_finite = verifier.never_finite();
   return done;
 }
 

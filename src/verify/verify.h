@@ -9,6 +9,8 @@ namespace onnxport {
 struct Verification {
   std::string runtime;
   std::vector<Trial> trials;
+  /// Outputs in which the source gave nothing but NaN and infinity, so that agreeing shows little.
+  std::vector<std::string> never_finite;
 
   double largest_error() const;
 };

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import json
+import math
 import pickle
 import subprocess
 import sys
@@ -22,7 +23,11 @@ def shapes_of(ports):
 def test_output_shapes_are_expressions_of_the_named_sizes(path):
     model = nn.Sequential(nn.Conv2d(3, 4, 3, stride=2, padding=1), nn.Flatten(2)).eval()
     report = onnxport.export(
-        model, torch.randn(1, 3, 64, 9), path, shapes={"input": "B,3,32*H,W"}, ranges={"B": (1, 8)}
+        model,
+        torch.randn(1, 3, 64, 9),
+        path,
+        shapes={"input": "B,3,32*H,W"},
+        ranges={"B": (1, 8), "H": (1, math.inf)},
     )
     assert shapes_of(report.inputs) == {"input": ["B", 3, "32*H", "W"]}
     (output,) = report.outputs
@@ -139,11 +144,10 @@ def test_the_report_as_text_and_as_json(path):
     assert [trial["sizes"]["N"] for trial in record["verification"]["trials"]] == [12, 12, 2, 8, 14]
 
 
-def test_a_compiled_model_exports_as_the_model_it_wraps(path):
+@pytest.mark.parametrize("wrap", [nn.DataParallel, lambda m: torch.compile(m, backend="eager")])
+def test_a_wrapped_model_exports_as_the_model_inside(path, wrap):
     model = nn.Linear(3, 2).eval()
-    onnxport.export(
-        torch.compile(model, backend="eager"), torch.randn(2, 3), path, shapes={"input": "B,3"}
-    )
+    onnxport.export(wrap(model), torch.randn(2, 3), path, shapes={"input": "B,3"})
     assert_agrees(path, model, torch.randn(5, 3))
 
 

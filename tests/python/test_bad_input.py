@@ -83,6 +83,8 @@ def failure(path):
         ({"args": ()}, "missing a required argument: 'x'"),
         ({"args": {"x": torch.ones(4, 8)}}, "keywords in `kwargs`"),
         ({"args": torch.ones(4, 8).numpy()}, "must be a tensor or a tuple"),
+        ({"args": (torch.ones(4, 8).numpy(),)}, "torch.from_numpy"),
+        ({"args": ({torch.ones(4, 8)},)}, "is a set, whose tensors cannot become inputs"),
         ({"args": torch.ones(4, 8, device="meta")}, "is on meta"),
         ({"ranges": {"B": (8, 1)}}, "is empty"),
         ({"ranges": {"B": (5, 8)}}, "B=4, outside its range 5..8"),
@@ -101,7 +103,9 @@ def test_wrong_arguments(failure, changes, message):
     assert error.diagnostics[0].usage
 
 
-def test_what_is_no_model(path):
+def test_what_is_no_finished_model(path):
+    with pytest.raises(onnxport.Error, match="lazy parameters"):
+        onnxport.export(nn.LazyLinear(2), torch.ones(2), path)
     with pytest.raises(onnxport.Error, match=r"must be a torch\.nn\.Module, not OrderedDict"):
         onnxport.export(nn.Linear(2, 2).state_dict(), torch.ones(2), path)
 
@@ -118,6 +122,8 @@ def test_a_model_that_raises_is_shown_at_its_line(failure):
 def test_an_example_that_the_model_rejects(failure):
     error = failure(args=torch.randn(4, 7), shapes={"x": "B,7"})
     assert "self.linear(x)" in error.diagnostics[0].location.text
+    error = failure(nn.Sequential(nn.Linear(7, 2)), shapes=None)
+    assert "F.linear" in error.diagnostics[0].location.text
 
 
 def test_a_model_with_no_tensor_to_return(failure):

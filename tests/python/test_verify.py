@@ -115,3 +115,24 @@ def test_a_model_that_magnifies_rounding_is_not_refused(path):
     report = onnxport.export(model, torch.randn(8, 256), path)
     assert any(trial.needed_noise for trial in report.verification.trials)
     assert "rounding noise" in str(report)
+
+
+def test_indices_that_do_not_fit_a_shorter_axis_skip_no_trial(path):
+    model = Call(lambda x: x["rows"][x["picked"]])
+    example = {"rows": torch.randn(12, 2), "picked": torch.tensor([10, 11])}
+    report = onnxport.export(model, (example,), path, shapes={"x.rows": "N,2"})
+    assert not any(trial.skipped for trial in report.verification.trials)
+    assert "zeros for integers" in str(report)
+
+
+def test_an_output_with_nothing_to_compare_is_named(path):
+    report = onnxport.export(Call(lambda x: (x + 1, (-x.exp()).sqrt())), torch.randn(3), path)
+    assert report.verification.never_finite == ["output.1"]
+    assert "only NaN or infinity" in str(report)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
+def test_each_float_type_is_verified(path, dtype):
+    model, example = nn.Linear(4, 3, dtype=dtype).eval(), torch.randn(2, 4, dtype=dtype)
+    report = onnxport.export(model, example, path, shapes={"input": "B,4"})
+    assert report.verification.largest_error <= 4 * torch.finfo(dtype).eps
