@@ -131,6 +131,17 @@ Val cross(Val a, Val b, std::optional<int64_t> chosen) {
   return turned(a, {1, 2, 0}) * turned(b, {2, 0, 1}) - turned(a, {2, 0, 1}) * turned(b, {1, 2, 0});
 }
 
+Val kron(Val a, Val b) {
+  a = with_rank(a, b.rank()), b = with_rank(b, a.rank());
+  Dims outer, inner, shape;
+  for (const int64_t axis : iota(0, a.rank())) {
+    outer = outer + Dims{a.dim(axis), 1};
+    inner = inner + Dims{1, b.dim(axis)};
+    shape.push_back(a.dim(axis) * b.dim(axis));
+  }
+  return reshape(reshape(a, outer) * reshape(b, inner), shape);
+}
+
 }  // namespace
 
 void add_arithmetic_lowerings(Table& table) {
@@ -167,6 +178,7 @@ void add_arithmetic_lowerings(Table& table) {
   formula("heaviside", heaviside);
   formula("linalg_cross cross", cross);
   formula("logaddexp2", +[](Val a, Val b) { return log_add_exp(a * ln2, b * ln2) / ln2; });
+  formula("kron", kron);
 }
 
 }  // namespace onnxport

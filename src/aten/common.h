@@ -33,6 +33,7 @@ Dims with(Dims list, int64_t position, Dim item);
 inline Val flatten(Val x) { return reshape(x, {x.numel()}); }
 /// `x` with axes of size 1 in front, up to `rank`.
 Val with_rank(Val x, int64_t rank);
+inline Val at_least_3d(Val x) { return x.rank() < 3 ? unsqueeze(with_rank(x, 2), -1) : x; }
 /// A vector as a tensor of `rank` axes that lies along `axis`.
 Val along(Val vector, int64_t axis, int64_t rank);
 /// `x` with the axis `from` at `to`, and the others in their order.

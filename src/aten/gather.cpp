@@ -99,6 +99,16 @@ Val put_elements(Val x, Val index, Val source, bool accumulate) {
   return put_flat(x, index, source, accumulate ? "add" : "none");
 }
 
+Val histc(Val x, Dim bins, Expr low, Expr high) {
+  if (decide(eq(low, high)))
+    throw unsupported("`histc` over the range of its values", "pass `min` and `max`");
+  const Val values = flatten(x);
+  const Val inside = (values >= low) & (values <= high);
+  const Val place = where(inside, (values - low) * bins / (high - low), 0);
+  const Val bin = minimum(cast(place, DType::Int64), bins - 1);
+  return scatter_elements(full({bins}, 0, x.dtype()), 0, bin, cast(inside, x.dtype()), "add");
+}
+
 }  // namespace
 
 void add_gather_lowerings(Table& table) {
@@ -118,6 +128,7 @@ void add_gather_lowerings(Table& table) {
   table.add("index_copy index_fill.int_Scalar index_fill.int_Tensor", index_copy,
             Promote::ToResult);
   table.add("put", put_elements);
+  table.add("histc", histc, Promote::Arithmetic);
 }
 
 }  // namespace onnxport

@@ -127,12 +127,18 @@ Val masked_scatter(Val x, Unpromoted mask, Val source) {
   return where(flags, spread_over(flags, flatten(source)), x);
 }
 
+Val masked_select(Val x, Unpromoted mask) {
+  const Dims shape = broadcast(x.shape(), mask.shape());
+  return index(with_rank(expand(x, shape), 1), {{with_rank(expand(mask, shape), 1)}});
+}
+
 }  // namespace
 
 void add_index_lowerings(Table& table) {
   table.add("index.Tensor _unsafe_index.Tensor", index);
   table.add("index_put _index_put_impl _unsafe_index_put", index_put, Promote::ToResult);
   table.add("masked_scatter", masked_scatter);
+  table.add("masked_select", masked_select);
 }
 
 }  // namespace onnxport

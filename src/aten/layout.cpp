@@ -21,6 +21,12 @@ Vals with_ranks(const Vals& parts, int64_t rank) {
 Val vstack(const Vals& parts) { return cat(with_ranks(parts, 2), 0); }
 Val hstack(const Vals& parts) { return cat(with_ranks(parts, 1), parts[0].rank() > 1 ? 1 : 0); }
 
+Val dstack(const Vals& parts) { return cat(mapped(parts, at_least_3d), 2); }
+Val column_stack(const Vals& parts) {
+  const auto as_columns = [](Val x) { return x.rank() < 2 ? reshape(x, {x.numel(), 1}) : x; };
+  return cat(mapped(parts, as_columns), 1);
+}
+
 Val tile(Val x, const Dims& counts) {
   x = with_rank(x, std::ssize(counts));
   const Dims all = Dims(x.rank() - counts.size(), 1) + counts;
@@ -141,6 +147,11 @@ Val channel_shuffle(Val x, Dim groups) {
   return reshape(transpose(reshape(x, grouped), 1, 2), x.shape());
 }
 
+Val cartesian_prod(const Vals& vectors) {
+  if (vectors.size() == 1) return vectors[0];
+  return stack(mapped(meshgrid(vectors, "ij"), flatten), 1);
+}
+
 }  // namespace
 
 void add_layout_lowerings(Table& table) {
@@ -165,6 +176,10 @@ void add_layout_lowerings(Table& table) {
   table.add("diag", diag);
   table.add("repeat_interleave.Tensor", repeated_positions);
   table.add("repeat_interleave.self_Tensor", repeat_by_counts);
+  table.add("dstack", dstack, Promote::ToResult);
+  table.add("column_stack", column_stack, Promote::ToResult);
+  table.add("diagflat", +[](Val x, int64_t offset) { return diag(flatten(x), offset); });
+  table.add("cartesian_prod", cartesian_prod);
 }
 
 }  // namespace onnxport

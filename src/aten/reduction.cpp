@@ -177,6 +177,7 @@ void add_reduction_lowerings(Table& table) {
   formula("mean.dim", mean);
   formula("mean", +[](Val x) { return mean(x, {}, false); });
   formula("nansum", nansum);
+  formula("linalg_vecdot", +[](Val a, Val b, int64_t axis) { return sum(a * b, {axis}, false); });
   formula("trace", +[](Val x) { return sum(diagonal(x, 0, 0, 1), {}, false); });
   formula("nanmean", nanmean);
   formula("logsumexp special_logsumexp", logsumexp);

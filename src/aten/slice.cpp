@@ -111,6 +111,17 @@ Vals split_at(Val x, const Dims& cuts, int64_t axis) {
                 [&](int64_t i) { return slice(x, axis, ends[i - 1], ends[i]); });
 }
 
+/// `hsplit` and its kin, which name no axis. A vector is split along the one that it has.
+template <int64_t kAxis>
+Vals split_along(Val x, const Arg& how) {
+  const int64_t axis = std::min(kAxis, x.rank() - 1);
+  if (const auto* cuts = how.get<std::vector<Arg>>())
+    return split_at(x, mapped(*cuts, [](const Arg& cut) { return *cut.get<Expr>(); }), axis);
+  const int64_t count = list_length(*how.get<Expr>());
+  require(eq(floor_mod(x.dim(axis), count), 0));
+  return split(x, axis, section_lengths(x.dim(axis), count));
+}
+
 Val unfold(Val x, int64_t axis, Dim size, Dim step) {
   if (x.rank() == 0) return slice(unsqueeze(x, 0), 0, 0, size);
   axis = axis_in(x, axis);
@@ -136,6 +147,9 @@ void add_slice_lowerings(Table& table) {
   add_split(table, "chunk unsafe_chunk", chunk_lengths);
   add_split(table, "tensor_split.sections", section_lengths);
   table.add("tensor_split.indices", split_at);
+  table.add("vsplit.int vsplit.array", split_along<0>);
+  table.add("hsplit.int hsplit.array", split_along<1>);
+  table.add("dsplit.int dsplit.array", split_along<2>);
   table.add("unfold unfold_copy", unfold);
   table.add("diagonal diagonal_copy linalg_diagonal", diagonal);
 

@@ -27,15 +27,6 @@ Val round_to_decimals(Val x, int64_t decimals) {
 /// Unlike exp(x) - 1, this keeps its digits near 0.
 Val expm1(Val x) { return op("Tanh", {x * 0.5}) * (exp(x) + 1); }
 
-Val erfc(Val x) {
-  // 1 - erf(x) has no digits left in the tail, where Laplace's continued fraction converges fast.
-  x = full_precision(x);
-  Val fraction = x;
-  for (int term = 20; term > 0; --term) fraction = x + term * 0.5 / fraction;
-  const Val tail = exp(-(x * x)) * std::numbers::inv_sqrtpi / fraction;
-  return where(x > 1.5, tail, 1 - float32_function("Erf", x));
-}
-
 Val logit(Val x, std::optional<double> margin) {
   if (margin) x = where(x < *margin, *margin, minimum(x, 1 - *margin));
   return log(x / (1 - x));
@@ -106,8 +97,6 @@ void add_unary_lowerings(Table& table) {
   formula("exp2 special_exp2", +[](Val x) { return elementwise("Pow", {2, x}); });
   formula("expm1 special_expm1", expm1);
   formula("log1p special_log1p", log_one_plus);
-  formula("erfc special_erfc", erfc);
-  formula("special_ndtr", +[](Val x) { return erfc(x * -std::sqrt(0.5)) * 0.5; });
   formula("logit special_logit", logit);
   formula("sinc special_sinc", sinc);
   formula("nan_to_num", nan_to_num);

@@ -47,8 +47,6 @@ Val squeeze_axes(Val x, const Ints& axes) {
 }
 Val squeeze_all(Val x) { return squeeze_axes(x, iota(0, x.rank())); }
 
-Val at_least_3d(Val x) { return x.rank() < 3 ? unsqueeze(with_rank(x, 2), -1) : x; }
-
 Val reshape_back(Written written, Val x) { return reshape(written.value, x.shape()); }
 
 Ints listed_order(Val x, const Ints& order) { return axes_in(x, order); }

@@ -87,6 +87,12 @@ FORMULAS = {
     "quotient_that_rounds_up": lambda x: whole(x).float() // 0.1,
     "powers": lambda x: (x**2, x**3, x.abs() ** 0.5, x.abs() ** -0.5, 2**x, x.abs() ** x, x**0),
     "integer_powers": lambda x: (whole(x) ** 11, 3 ** (whole(x) % 39), whole(x).sign() ** odd(x)),
+    "special": lambda x: (
+        x.tanh().erfinv(),
+        (x * 4).lgamma(),
+        (x * 4).digamma().atan(),
+        x.erfc().log(),
+    ),
     "lerp": lambda x: (x.lerp(x[0], 0.2), x.lerp(x[0], 0.9), x.lerp(x[0], x.flip(1))),
     "clamp": lambda x: (
         x.clamp(-1, 1),
@@ -126,6 +132,7 @@ FORMULAS = {
     "split": lambda x: (*x.split(3, -1), *x.split([1, length(x) - 1], 1), *x.chunk(3, 2)),
     "chunk_count": lambda x: torch.cat(x.chunk(3, 1)[::-1], 1),
     "tensor_split": lambda x: (*x.tensor_split(3, 1), *x.tensor_split([3, 1], 1)),
+    "named_splits": lambda x: (*x.hsplit([2]), *x.dsplit(2), *x[0, 0].hsplit(4)),
     "unfold": lambda x: torch.cat([x, x, x], 1).unfold(1, 3, 2),
     "diagonal": lambda x: (x.diagonal(), x.diagonal(2, 2, 1), x.diagonal(-1, 0, 2)),
     # Writes through views
@@ -139,6 +146,13 @@ FORMULAS = {
     "write_diagonal": after(lambda y, x: y.diagonal(1).add_(5)),
     # Layout
     "join": lambda x: (torch.cat([x, whole(x), torch.empty(0)], 1), torch.stack([x, -x], -1)),
+    "stacks": lambda x: (
+        torch.dstack([x[0], x[-1]]),
+        torch.column_stack([x[0, :, 0], x[0]]),
+        torch.vstack([x[0, 0], x[0]]),
+        torch.hstack([x, x]),
+    ),
+    "products": lambda x: (torch.kron(x, x[0]), torch.cartesian_prod(x[:, 0, 0], x[0, :, 0])),
     "repeat": lambda x: (
         x.repeat(2, 1, 2, length(x)),
         x.tile(2),
@@ -184,6 +198,8 @@ FORMULAS = {
         for include_self in (False, True)
     ],
     "index_add": lambda x: x.index_add(1, positions(x, 1)[0, :, 0], x, alpha=2),
+    "histc": lambda x: x.histc(length(x), -1, 2),
+    "masked_select": lambda x: x[0, 0].masked_select(MASK),
     "index_fill": lambda x: x.index_fill(1, positions(x, 1)[0, 0], 3),
     # Reductions
     "sums": lambda x: (x.sum(), x.sum((0, -1), True), (x > 0).sum(1), x.mean(1), x.prod(0)),
@@ -283,6 +299,9 @@ UNARY = [
     "log10",
     "log1p",
     "erfc",
+    "erfinv",
+    "lgamma",
+    "digamma",
     "sinc",
     "logit",
     "nan_to_num",
