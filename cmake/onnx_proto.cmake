@@ -13,3 +13,9 @@ add_custom_command(
 add_library(onnx_proto STATIC ${generated}/onnx-ml.pb.cc)
 target_include_directories(onnx_proto SYSTEM PUBLIC ${generated})
 target_link_libraries(onnx_proto PUBLIC protobuf::libprotobuf-lite)
+
+add_custom_command(
+  OUTPUT ${generated}/schemas.inc
+  COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_LIST_DIR}/schemas.py ${generated}/schemas.inc
+  DEPENDS ${CMAKE_CURRENT_LIST_DIR}/schemas.py ${onnx_folder}/onnx-ml.proto ${onnx_folder}/version.py
+  VERBATIM)

@@ -72,7 +72,7 @@ void InputOptions::add_input(const std::string& option) {
   input.shape = parse_shape(input.text);
   if (colon != std::string::npos) {
     input.dtype = dtype_named(trimmed(rest.substr(colon + 1)));
-    if (!input.dtype)
+    if (!input.dtype || !is_plain(*input.dtype))
       throw Error("usage", "there is no element type `{}`", rest.substr(colon + 1))
           .help("write one like `float32`, `float16`, `int64` or `bool`")
           .usage();

@@ -1,29 +1,57 @@
 // Element types, and converting between them and numbers.
-#include <array>
 #include <cmath>
 #include <cstring>
 #include <limits>
 
 #include "ir/tensor.h"
+#include "support/diagnostic.h"
 
 namespace onnxport {
 namespace {
 
-constexpr std::array<std::pair<DType, std::string_view>, 13> kNames = {{
-    {DType::Float32, "float32"},
-    {DType::UInt8, "uint8"},
-    {DType::Int8, "int8"},
-    {DType::UInt16, "uint16"},
-    {DType::Int16, "int16"},
-    {DType::Int32, "int32"},
-    {DType::Int64, "int64"},
-    {DType::Bool, "bool"},
-    {DType::Float16, "float16"},
-    {DType::Float64, "float64"},
-    {DType::UInt32, "uint32"},
-    {DType::UInt64, "uint64"},
-    {DType::BFloat16, "bfloat16"},
-}};
+struct Traits {
+  std::string_view name;
+  size_t bits = 0;
+  bool plain = false;
+};
+
+/// In the order of DType.
+constexpr Traits kTraits[] = {
+    {"unknown", 0},
+    {"float32", 32, true},
+    {"uint8", 8, true},
+    {"int8", 8, true},
+    {"uint16", 16, true},
+    {"int16", 16, true},
+    {"int32", 32, true},
+    {"int64", 64, true},
+    {"string", 0},
+    {"bool", 8, true},
+    {"float16", 16, true},
+    {"float64", 64, true},
+    {"uint32", 32, true},
+    {"uint64", 64, true},
+    {"complex64", 64},
+    {"complex128", 128},
+    {"bfloat16", 16, true},
+    {"float8_e4m3fn", 8},
+    {"float8_e4m3fnuz", 8},
+    {"float8_e5m2", 8},
+    {"float8_e5m2fnuz", 8},
+    {"uint4", 4},
+    {"int4", 4},
+    {"float4_e2m1", 4},
+    {"float8_e8m0", 8},
+    {"uint2", 2},
+    {"int2", 2},
+    {"float6_e2m3", 6},
+    {"float6_e3m2", 6},
+};
+
+const Traits& traits_of(DType dtype) {
+  const auto number = static_cast<size_t>(dtype);
+  return kTraits[number < std::size(kTraits) ? number : 0];
+}
 
 /// A 16-bit float with `kFractionBits` bits after the point.
 template <int kFractionBits>
@@ -73,9 +101,9 @@ auto with_storage(DType dtype, Visit visit) {
     case DType::UInt32: return visit(uint32_t{});
     case DType::UInt64: return visit(uint64_t{});
     case DType::BFloat16: return visit(ShortFloat<7>{});
-    case DType::Float64: break;
+    case DType::Float64: return visit(double{});
+    default: throw Error("unsupported-type", "cannot compute with {} elements", name_of(dtype));
   }
-  return visit(double{});
 }
 
 template <typename To, typename From>
@@ -114,7 +142,11 @@ std::vector<Number> decode(const Tensor& tensor) {
   std::vector<Number> numbers(flat.numel());
   with_storage(flat.dtype(), [&]<typename Stored>(Stored element) {
     for (size_t i = 0; i < numbers.size(); ++i) {
-      std::memcpy(static_cast<void*>(&element), flat.data() + i * sizeof(Stored), sizeof(Stored));
+      if constexpr (std::is_same_v<Stored, bool>) {
+        element = flat.data()[i] != std::byte{0};  // a file may hold any byte
+      } else {
+        std::memcpy(static_cast<void*>(&element), flat.data() + i * sizeof(Stored), sizeof(Stored));
+      }
       numbers[i] = convert<Number>(element);
     }
   });
@@ -123,24 +155,21 @@ std::vector<Number> decode(const Tensor& tensor) {
 
 }  // namespace
 
-std::string_view name_of(DType dtype) {
-  for (const auto& [candidate, name] : kNames)
-    if (candidate == dtype) return name;
-  return "unknown";
-}
+std::string_view name_of(DType dtype) { return traits_of(dtype).name; }
 
 std::optional<DType> dtype_named(std::string_view name) {
-  for (const auto& [dtype, candidate] : kNames)
-    if (candidate == name) return dtype;
+  for (size_t number = 1; number < std::size(kTraits); ++number)
+    if (kTraits[number].name == name) return static_cast<DType>(number);
   return std::nullopt;
 }
 
-size_t size_of(DType dtype) {
-  return with_storage(dtype, [](auto element) { return sizeof(element); });
-}
+bool is_plain(DType dtype) { return traits_of(dtype).plain; }
+size_t bits_of(DType dtype) { return traits_of(dtype).bits; }
+size_t size_of(DType dtype) { return bits_of(dtype) / 8; }
 
 bool is_float(DType dtype) {
-  return with_storage(dtype, []<typename Stored>(Stored) { return !std::is_integral_v<Stored>; });
+  return is_plain(dtype) &&
+         with_storage(dtype, []<typename Stored>(Stored) { return !std::is_integral_v<Stored>; });
 }
 
 Tensor Tensor::of(DType dtype, Ints shape, std::span<const double> numbers) {

@@ -3,6 +3,9 @@
 
 #include <cstring>
 
+#include "support/diagnostic.h"
+#include "support/mapped_file.h"
+
 namespace onnxport {
 namespace {
 
@@ -93,7 +96,61 @@ Tensor::Tensor(DType dtype, Ints shape, Ints strides, const void* data,
       shape_(std::move(shape)),
       strides_(std::move(strides)),
       data_(static_cast<const std::byte*>(data)),
+      byte_size_((numel() * bits_of(dtype) + 7) / 8),
       owner_(std::move(owner)) {}
+
+Tensor Tensor::of_bytes(DType dtype, Ints shape, std::string_view bytes,
+                        std::shared_ptr<const void> owner) {
+  Ints strides = contiguous_strides(shape);
+  Tensor tensor(dtype, std::move(shape), std::move(strides), bytes.data(), std::move(owner));
+  tensor.byte_size_ = bytes.size();
+  return tensor;
+}
+
+// Each string is stored after its length.
+Tensor Tensor::of_strings(Ints shape, const std::vector<std::string>& strings) {
+  const auto bytes = std::make_shared<std::string>();
+  for (const std::string& text : strings) {
+    const size_t length = text.size();
+    bytes->append(reinterpret_cast<const char*>(&length), sizeof(length)).append(text);
+  }
+  return of_bytes(DType::String, std::move(shape), *bytes, bytes);
+}
+
+std::vector<std::string> Tensor::strings() const {
+  std::vector<std::string> strings;
+  if (dtype_ != DType::String) throw Error("unsupported-type", "{} is no string", name_of(dtype_));
+  for (size_t at = 0, length = 0; at < byte_size_; at += sizeof(length) + length) {
+    std::memcpy(&length, data_ + at, sizeof(length));
+    strings.emplace_back(reinterpret_cast<const char*>(data_) + at + sizeof(length), length);
+  }
+  return strings;
+}
+
+bool Tensor::operator==(const Tensor& other) const {
+  if (dtype_ != other.dtype_ || shape_ != other.shape_ || byte_size_ != other.byte_size_)
+    return false;
+  if (data_ == other.data_ && strides_ == other.strides_) return true;
+  const Tensor flat = other.reshaped(shape_);
+  const char* next = reinterpret_cast<const char*>(flat.data_);
+  bool equal = true;
+  stream([&](std::string_view piece) {
+    if (!equal) return;
+    const std::string_view theirs(next, piece.size());
+    equal = piece == theirs;
+    done_reading(theirs);
+    next += piece.size();
+  });
+  return equal;
+}
+
+size_t Tensor::hash() const {
+  // Pieces are cut by layout, which must not matter.
+  if (!is_contiguous()) return copy().hash();
+  size_t hash = static_cast<size_t>(dtype_);
+  stream([&](std::string_view piece) { hash = hash * 31 + std::hash<std::string_view>()(piece); });
+  return hash;
+}
 
 int64_t Tensor::numel() const {
   return std::accumulate(shape_.begin(), shape_.end(), int64_t{1}, std::multiplies<>());
@@ -107,6 +164,8 @@ bool Tensor::is_contiguous() const {
 }
 
 Tensor Tensor::permuted(const Ints& order) const {
+  if (!is_plain(dtype_))
+    throw Error("unsupported-type", "cannot reorder {} elements", name_of(dtype_));
   const auto reordered = [&](const Ints& list) {
     return mapped(order, [&](int64_t axis) { return list.at(axis); });
   };
@@ -128,15 +187,20 @@ Tensor Tensor::copy() const {
     bytes->resize(byte_size());
     gather(merged_axes(*this), static_cast<int64_t>(size_of(dtype_)), data_, bytes->data());
   }
-  return {dtype_, shape_, contiguous_strides(shape_), bytes->data(), bytes};
+  done_reading({reinterpret_cast<const char*>(data_), byte_size_});
+  return of_bytes(dtype_, shape_, {reinterpret_cast<const char*>(bytes->data()), byte_size_},
+                  bytes);
 }
 
 void Tensor::stream(const std::function<void(std::string_view)>& sink) const {
-  if (!is_contiguous()) {
-    stream_rows(merged_axes(*this), static_cast<int64_t>(size_of(dtype_)), data_, sink);
-  } else if (numel() > 0) {
-    sink({reinterpret_cast<const char*>(data_), byte_size()});
-  }
+  const auto pass_on = [&](std::string_view piece) {
+    sink(piece);
+    done_reading(piece);
+  };
+  if (!is_contiguous())
+    return stream_rows(merged_axes(*this), static_cast<int64_t>(size_of(dtype_)), data_, pass_on);
+  const std::string_view bytes(reinterpret_cast<const char*>(data_), byte_size_);
+  for (size_t at = 0; at < bytes.size(); at += kPieceBytes) pass_on(bytes.substr(at, kPieceBytes));
 }
 
 Ints contiguous_strides(const Ints& shape) {

@@ -56,6 +56,9 @@ struct AttributeSetter {
     std::string& bytes = *proto.mutable_t()->mutable_raw_data();
     tensor.stream([&](std::string_view piece) { bytes += piece; });
   }
+  void operator()(const auto&) const {
+    throw Error("unsupported-attribute", "cannot write the attribute `{}`", proto.name());
+  }
 };
 
 class GraphEncoder {

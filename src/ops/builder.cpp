@@ -24,10 +24,16 @@ class Key {
   template <typename T>
     requires std::is_trivially_copyable_v<T>
   void add(const T& thing) {
-    bytes_.append(reinterpret_cast<const char*>(&thing), sizeof(T));  // NOLINT(bugprone-sizeof-expression)
+    bytes_.append(reinterpret_cast<const char*>(&thing),
+                  sizeof(T));  // NOLINT(bugprone-sizeof-expression)
   }
-  void add(const std::string& text) { bytes_.append(text).push_back('\0'); }
-  void add(const TensorType& type) { add(type.dtype), add(type.shape); }
+  void add(const std::string& text) { add(text.size()), bytes_.append(text); }
+  void add(const TensorType& type) { add(type.dtype), add(type.shape), add(type.ranked); }
+  void add(const SparseTensor& sparse) {
+    add(sparse.values), add(sparse.indices), add(sparse.shape);
+  }
+  void add(const AttributeReference& reference) { add(reference.name); }
+  void add(const OpaqueAttribute& opaque) { add(opaque.fields); }
   void add(const Tensor& tensor) {
     add(tensor.dtype()), add(tensor.shape());
     tensor.stream([&](std::string_view piece) { bytes_.append(piece); });
@@ -50,8 +56,9 @@ class Key {
 
 std::vector<Expr> elements_of(const Tensor& tensor) {
   if (is_float(tensor.dtype())) return mapped(tensor.numbers(), Expr::real);
-  return mapped(tensor.integers(),
-                [&](int64_t n) { return tensor.dtype() == DType::Bool ? Expr::boolean(n != 0) : Expr(n); });
+  return mapped(tensor.integers(), [&](int64_t n) {
+    return tensor.dtype() == DType::Bool ? Expr::boolean(n != 0) : Expr(n);
+  });
 }
 
 std::string_view bytes_of(const Tensor& contiguous) {
@@ -68,16 +75,18 @@ Builder::~Builder() { current_builder = outer_; }
 Builder& Builder::current() { return *current_builder; }
 
 Val Builder::add_constant(const Tensor& tensor) {
-  Value* value = model_.add_value({tensor.dtype(), {tensor.shape().begin(), tensor.shape().end()}});
-  value->constant = tensor;
-  if (tensor.numel() <= kMostElements) value->elements = elements_of(tensor);
+  Value* value = model_.add_constant(tensor);
+  if (is_plain(tensor.dtype()) && tensor.numel() <= kMostElements)
+    value->elements = elements_of(tensor);
   return value;
 }
 
 Val Builder::constant(const Tensor& tensor) {
   const bool small = tensor.numel() <= kMostElements;
-  Value*& value = leaves_[small ? Key('c', tensor).take()
-                                : Key('v', tensor.dtype(), tensor.shape(), tensor.strides(), tensor.data()).take()];
+  Value*& value =
+      leaves_[small ? Key('c', tensor).take()
+                    : Key('v', tensor.dtype(), tensor.shape(), tensor.strides(), tensor.data())
+                          .take()];
   if (value == nullptr) value = add_constant(small ? tensor.copy() : tensor).get();
   return value;
 }
@@ -88,7 +97,8 @@ Val Builder::constant_copy(const Tensor& tensor) {
   const size_t hash = std::hash<std::string_view>()(bytes_of(copy));
   for (auto [entry, end] = copies_.equal_range(hash); entry != end; ++entry) {
     const Tensor& known = *entry->second->constant;
-    if (known.dtype() == copy.dtype() && known.shape() == copy.shape() && bytes_of(known) == bytes_of(copy))
+    if (known.dtype() == copy.dtype() && known.shape() == copy.shape() &&
+        bytes_of(known) == bytes_of(copy))
       return entry->second;
   }
   return copies_.emplace(hash, add_constant(copy).get())->second;
@@ -98,7 +108,8 @@ Val Builder::sizes(DType dtype, const Ints& shape, const std::vector<Expr>& elem
   const std::vector<Expr> typed = mapped(elements, [&](Expr e) {
     if (dtype == DType::Bool) return truth(e);
     if (!is_float(dtype)) return e.sort() == Sort::Int ? e : trunc(e);
-    const bool rounded = dtype != DType::Float32 || (e.kind() == Kind::RealCall && e.name() == "float32");
+    const bool rounded =
+        dtype != DType::Float32 || (e.kind() == Kind::RealCall && e.name() == "float32");
     return rounded ? to_real(e) : call("float32", e);
   });
   if (std::ranges::all_of(typed, &Expr::is_constant))
@@ -107,7 +118,9 @@ Val Builder::sizes(DType dtype, const Ints& shape, const std::vector<Expr>& elem
   // Narrow types would wrap or round in ways that expressions do not follow.
   if (size_of(dtype) < 4 && dtype != DType::Bool) {
     const Val wide = sizes(is_float(dtype) ? DType::Float32 : DType::Int64, shape, typed);
-    return typed_node("Cast", {wide}, {{"to", static_cast<int64_t>(dtype)}}, {{dtype, wide.shape()}})->outputs[0];
+    return typed_node("Cast", {wide}, {{"to", static_cast<int64_t>(dtype)}},
+                      {{dtype, wide.shape()}})
+        ->outputs[0];
   }
   Value*& value = leaves_[Key('s', dtype, shape, typed).take()];
   if (value == nullptr) {
@@ -117,7 +130,8 @@ Val Builder::sizes(DType dtype, const Ints& shape, const std::vector<Expr>& elem
   return value;
 }
 
-Vals Builder::node(const std::string& op, const Vals& inputs, Attributes attributes, size_t results) {
+Vals Builder::node(const std::string& op, const Vals& inputs, Attributes attributes,
+                   size_t results) {
   const Request request{op, inputs, attributes, results};
   const std::vector<TensorType> types = infer(request);
   if (types.size() == 1)
@@ -130,7 +144,8 @@ Node* Builder::typed_node(const std::string& op, const Vals& inputs, Attributes 
                           const std::vector<TensorType>& results) {
   // Types are part of the key because they may hold in one branch only.
   Node*& node = nodes_[Key(op, inputs, attributes, results).take()];
-  if (node == nullptr) node = model_.add_node(op, mapped(inputs, &Val::get), std::move(attributes), results, where_);
+  if (node == nullptr)
+    node = model_.add_node(op, mapped(inputs, &Val::get), std::move(attributes), results, where_);
   const auto [entry, is_new] = assumed_.try_emplace(node, facts_.assumed());
   if (!is_new && facts_.assumed().size() < entry->second.size()) entry->second = facts_.assumed();
   return node;

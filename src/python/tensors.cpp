@@ -31,7 +31,7 @@ Tensor borrow_array(nb::handle array) {
 DType dtype_from(nb::handle dtype) {
   const std::string text = shown(dtype);
   const std::string name = text.substr(text.find('.') + 1);
-  if (const auto known = dtype_named(name)) return *known;
+  if (const auto known = dtype_named(name); known && is_plain(*known)) return *known;
   throw Error("unsupported-type", "tensors of type {} are not supported", name)
       .help("compute with real, unquantized tensors");
 }

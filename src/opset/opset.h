@@ -1,0 +1,18 @@
+// Moving a model between versions of ONNX's operators.
+#pragma once
+
+#include "dims/facts.h"
+#include "ir/graph.h"
+
+namespace onnxport::opset {
+
+/// Brings each node to its form in `kOpset`, where `lower` can undo that at no cost in nodes. Other
+/// nodes stay as they are, and `Node::opset` tells them apart. It runs before shapes are inferred.
+void raise(Model& model);
+
+/// Brings every standard node, also in bodies and functions, to its form in `target`, which may be
+/// older or newer, and sets `Model::opsets`. It throws if a node has no exact form there. New
+/// values and nodes need no names.
+void lower(Model& model, Facts& facts, int target);
+
+}  // namespace onnxport::opset

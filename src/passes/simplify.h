@@ -1,0 +1,26 @@
+// Making a graph smaller without changing what it computes.
+#pragma once
+
+#include "dims/facts.h"
+#include "ir/graph.h"
+
+namespace onnxport {
+
+/// Runs a model that has no inputs on a real runtime, and gives its outputs; nothing if that fails.
+/// The model needs no names, and its nodes may differ in opset. It is changed on the way.
+using Evaluator = std::function<std::optional<std::vector<Tensor>>(Model&)>;
+
+struct SimplifyOptions {
+  /// The opset that will be written. No rule may bring in an operator that it lacks.
+  int opset = kOpset;
+  /// For the constants that C++ cannot fold; may be empty.
+  Evaluator evaluate;
+  /// Called during long work, which it stops by throwing.
+  std::function<void()> interrupt = [] {};
+};
+
+/// Infers types and rewrites the graph, between `opset::raise` and `opset::lower`. `facts` has a
+/// range for each symbol in the inputs' shapes. New values and nodes need no names.
+void simplify(Model& model, Facts& facts, const SimplifyOptions& options);
+
+}  // namespace onnxport
