@@ -141,14 +141,30 @@ Vals Builder::node(const std::string& op, const Vals& inputs, Attributes attribu
 }
 
 Node* Builder::typed_node(const std::string& op, const Vals& inputs, Attributes attributes,
-                          const std::vector<TensorType>& results) {
-  // Types are part of the key because they may hold in one branch only.
-  Node*& node = nodes_[Key(op, inputs, attributes, results).take()];
+                          const std::vector<TensorType>& results,
+                          const std::optional<std::vector<Expr>>& elements) {
+  // Types and elements are part of the key because they may hold in one branch only.
+  Node*& node = nodes_[Key(op, inputs, attributes, results, elements.value_or(Dims())).take()];
   if (node == nullptr)
     node = model_.add_node(op, mapped(inputs, &Val::get), std::move(attributes), results, where_);
+  if (elements) node->outputs[0]->elements = elements;
   const auto [entry, is_new] = assumed_.try_emplace(node, facts_.assumed());
   if (!is_new && facts_.assumed().size() < entry->second.size()) entry->second = facts_.assumed();
   return node;
+}
+
+void Builder::require(Cond cond) { facts_.require(cond, *where_); }
+
+Dim Builder::open_size() {
+  throw Error("data-dependent-shape", "the shape of this result depends on tensor values");
+}
+
+Dim Builder::broadcast_size(Dim a, Dim b) {
+  if (facts_.equal(a, b)) return a;
+  require(eq(a, b) | eq(a, 1) | eq(b, 1));
+  if (facts_.prove(ne(a, 1) | eq(b, 1))) return a;
+  if (facts_.prove(ne(b, 1) | eq(a, 1))) return b;
+  return select(eq(a, 1), b, a);
 }
 
 bool Builder::decide(Cond cond) {

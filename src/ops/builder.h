@@ -58,15 +58,21 @@ class Builder {
   Val sizes(DType dtype, const Ints& shape, const std::vector<Expr>& elements);
 
   /// Runs the operator's shape rule and `fold`, then adds the node unless it exists already.
-  Vals node(const std::string& op, const Vals& inputs, Attributes attributes = {}, size_t results = 1);
+  virtual Vals node(const std::string& op, const Vals& inputs, Attributes attributes = {},
+                    size_t results = 1);
   /// Adds or finds a node whose result types the caller gives. Nothing is folded.
   Node* typed_node(const std::string& op, const Vals& inputs, Attributes attributes,
-                   const std::vector<TensorType>& results);
+                   const std::vector<TensorType>& results,
+                   const std::optional<std::vector<Expr>>& elements = std::nullopt);
   /// The fewest branch conditions under which `node` was asked for. It is safe to run under them.
   const std::vector<Cond>& assumed_by(const Node& node) const { return assumed_.at(&node); }
 
   /// States that the source fails unless `cond` holds. Never use it for a limit of ours.
-  void require(Cond cond) { facts_.require(cond, *where_); }
+  virtual void require(Cond cond);
+  /// A size that depends on tensor values. Here it is an error.
+  virtual Dim open_size();
+  /// The size that broadcasting makes of two that differ, of which at most one is a constant.
+  virtual Dim broadcast_size(Dim a, Dim b);
   /// Branches on `cond`: if the ranges leave it open, the caller runs once for each answer.
   virtual bool decide(Cond cond);
   /// The constant that `e` is: the caller runs once for each value, or is refused if there are

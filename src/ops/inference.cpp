@@ -16,11 +16,7 @@ Dim broadcast_axis(Dim a, Dim b) {
   if (a == 1) return b;
   expect(!a.is_constant() || !b.is_constant(), "the shapes do not broadcast");
   if (weight(b) < weight(a)) std::swap(a, b);
-  if (facts().equal(a, b)) return a;
-  require(eq(a, b) | eq(a, 1) | eq(b, 1));
-  if (prove(ne(a, 1) | eq(b, 1))) return a;
-  if (prove(ne(b, 1) | eq(a, 1))) return b;
-  return select(eq(a, 1), b, a);
+  return Builder::current().broadcast_size(a, b);
 }
 
 const ShapeRules& shape_rules() {
