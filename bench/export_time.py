@@ -13,7 +13,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -95,27 +94,27 @@ def time_here(architecture: str, exporter: str) -> float:
         return time.perf_counter() - start
 
 
-def time_apart(architecture: str, exporter: str) -> float | None:
-    """None if the export failed."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+def time_apart(architecture: str, exporter: str, limit: float) -> float | str:
+    """Seconds, or why there are none."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
         try:
-            return pool.submit(time_here, architecture, exporter).result()
+            return pool.apply_async(time_here, (architecture, exporter)).get(limit)
+        except multiprocessing.TimeoutError:
+            return "out of time"
         except RuntimeError as error:
             print(f"{architecture}, {exporter}: {str(error).splitlines()[0]}", file=sys.stderr)
-            return None
+            return "failed"
 
 
 def print_row(label: str, cells: list[str]) -> None:
     print("|", " | ".join([label.ljust(24), *(cell.rjust(18) for cell in cells)]), "|", flush=True)
 
 
-def print_summary(rows: list[dict[str, float | None]]) -> None:
-    print_row(
-        "files written", [str(sum(row[name] is not None for row in rows)) for name in EXPORTERS]
-    )
+def print_summary(rows: list[dict[str, float]]) -> None:
+    print_row("files written", [str(sum(name in row for row in rows)) for name in EXPORTERS])
     means, ratios = [], []
     for name in EXPORTERS:
-        pairs = [(own, base) for row in rows if (own := row[name]) and (base := row[BASELINE])]
+        pairs = [(row[name], row[BASELINE]) for row in rows if name in row and BASELINE in row]
         own_total, base_total = (sum(pair[side] for pair in pairs) for side in (0, 1))
         means.append(f"{own_total / len(pairs):.2f}" if pairs else "")
         ratios.append(f"{own_total / base_total:.1f}" if pairs else "")
@@ -127,7 +126,9 @@ def print_summary(rows: list[dict[str, float | None]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", help=f"any of {', '.join(ARCHITECTURES)}; all if none")
-    names = parser.parse_args().models or list(ARCHITECTURES)
+    parser.add_argument("--limit", type=float, default=300, help="seconds for each process")
+    options = parser.parse_args()
+    names = options.models or list(ARCHITECTURES)
     if unknown := [name for name in names if name not in ARCHITECTURES]:
         parser.error(f"there is no model {unknown[0]}; see --help")
     versions = ", ".join(f"{name} {version(name)}" for name in ("onnxport", "torch", "onnxruntime"))
@@ -136,10 +137,9 @@ def main() -> None:
     print_row("-" * 24, ["-" * 17 + ":"] * len(EXPORTERS))
     rows = []
     for name in names:
-        rows.append({exporter: time_apart(name, exporter) for exporter in EXPORTERS})
-        print_row(
-            name, [f"{seconds:.2f}" if seconds else "failed" for seconds in rows[-1].values()]
-        )
+        row = {exporter: time_apart(name, exporter, options.limit) for exporter in EXPORTERS}
+        print_row(name, [cell if isinstance(cell, str) else f"{cell:.2f}" for cell in row.values()])
+        rows.append({exporter: cell for exporter, cell in row.items() if isinstance(cell, float)})
     print_summary(rows)
 
 
