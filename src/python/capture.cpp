@@ -94,6 +94,14 @@ void refuse(Session& /*session*/, const std::string& code, nb::handle message, n
   throw Error(code, "{}", from_str(message)).help(from_str(help));
 }
 
+void refuse_state(Session& session, nb::handle name, nb::handle replacement) {
+  const Node* producer = session.tracker().read(replacement)->producer;
+  throw Error("state", "the model replaces `{}`, so each call would depend on the last",
+              shown(name))
+      .at(producer != nullptr ? *producer->where : *session.recorder().where())
+      .help("pass it in as an argument and return its new value");
+}
+
 void refuse_untraced(Session& session, nb::handle reason) {
   throw session.recorder().untraced(from_str(reason));
 }
@@ -195,6 +203,7 @@ void bind_capture(nb::module_& module) {
       .def("depends_on_values", served(depends_on_values))
       .def("was_used",
            served(+[](Session& s, nb::handle tensor) { return s.tracker().was_used(tensor); }))
+      .def("refuse_state", served(refuse_state))
       .def("refuse", served(refuse), "code"_a, "message"_a, "help"_a);
   bind_regions(session);
 }

@@ -324,8 +324,22 @@ class Dispatch {
         .help("compute this with other operators, or outside the exported model");
   }
 
+  /// Models draw numbers in eval mode too, and then leave them unused.
+  nb::object draw() {
+    if (!schema_.written.empty()) throw unsupported();
+    const nb::object result = run_kernel();
+    const PlacePtr place = memory_.fresh({});
+    place->storage->unknown =
+        std::make_shared<Error>(unsupported().at(*session_.recorder().where()));
+    for (const nb::object& tensor : tensors_in(result)) {
+      if (base_of(tensor) != nullptr) throw unsupported();
+      tracker_.bind(tensor, place);
+    }
+    return result;
+  }
+
   nb::object decompose() {
-    if (schema_.is_random) throw unsupported();
+    if (schema_.is_random) return draw();
     // PyTorch's C++ reads plain sizes, so it will do only where no size varies.
     bool is_fixed = true;
     for (const nb::object& arg : given_)

@@ -22,8 +22,8 @@ nb::object owned(void* reference) { return nb::steal(static_cast<PyObject*>(refe
 
 }  // namespace
 
-Locator::Locator(nb::handle root, nb::dict module_names)
-    : root_(root), module_names_(std::move(module_names)) {}
+Locator::Locator(nb::handle root, nb::dict module_names, nb::object meet)
+    : root_(root), module_names_(std::move(module_names)), meet_(std::move(meet)) {}
 
 const Locator::Code& Locator::code_of(PyFrameObject* frame) {
   const nb::object object = owned(PyFrame_GetCode(frame));
@@ -42,6 +42,7 @@ const Locator::Code& Locator::code_of(PyFrameObject* frame) {
     code.owner = Owner::Torch;
   else if (package != "onnxport" && package != "numpy" && package != "contextlib")
     code.owner = Owner::User;
+  if (code.owner == Owner::User) meet_(object);
   return code;
 }
 
@@ -65,15 +66,16 @@ std::shared_ptr<const Location> Locator::here() {
     }
     next = owned(PyFrame_GetBack(frame));
   }
+  if (found == nullptr) return last_;
   auto& location = locations_[{found, line, module.ptr()}];
-  if (location) return location;
-  Location where{.module = module ? from_str(module) : ""};
-  if (found != nullptr) {
+  if (!location) {
     const nb::object text =
         nb::module_::import_("linecache").attr("getline")(found->object.attr("co_filename"), line);
-    where = {found->path, found->file, line, where.module, from_str(text.attr("strip")())};
+    location = std::make_shared<Location>(Location{found->path, found->file, line,
+                                                   module ? from_str(module) : "",
+                                                   from_str(text.attr("strip")())});
   }
-  return location = std::make_shared<Location>(std::move(where));
+  return last_ = location;
 }
 
 }  // namespace onnxport::python

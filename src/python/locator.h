@@ -14,9 +14,11 @@ namespace onnxport::python {
 class Locator {
  public:
   /// `root` is the frame that calls the model. `module_names` is keyed by each module's `id`.
-  Locator(nanobind::handle root, nanobind::dict module_names);
+  /// `meet` is called with each code object of the user's when it is first seen.
+  Locator(nanobind::handle root, nanobind::dict module_names, nanobind::object meet);
 
-  /// The innermost line outside PyTorch, or inside it for a model that has no other.
+  /// The innermost line outside PyTorch, or inside it for a model that has no other. Once the model
+  /// has returned, its last line.
   std::shared_ptr<const Location> here();
 
  private:
@@ -32,6 +34,8 @@ class Locator {
 
   nanobind::handle root_;
   nanobind::dict module_names_;
+  nanobind::object meet_;
+  std::shared_ptr<const Location> last_ = std::make_shared<Location>();
   std::unordered_map<PyObject*, Code> codes_;
   std::map<std::tuple<const Code*, int, PyObject*>, std::shared_ptr<const Location>> locations_;
 };

@@ -19,7 +19,7 @@ Session* Session::active() { return active_session; }
 
 void Session::attach(const nb::object& hooks) {
   hooks_ = hooks;
-  locator_.emplace(hooks.attr("root"), nb::dict(hooks.attr("module_names")));
+  locator_.emplace(hooks.attr("root"), nb::dict(hooks.attr("module_names")), hooks.attr("meet"));
   tracker_.emplace(hooks.attr("name_of_older"));
 }
 
@@ -53,7 +53,11 @@ void Session::raise_refusal() const {
 
 void Session::finish(const nb::list& outputs) {
   for (const Requirement& requirement : facts().essential_requirements())
-    if (!signature_.example.satisfies(requirement.whole()))
+    if (requirement.whole().is_false())
+      throw Error("unsupported-operator", "onnxport cannot export this operator at these sizes")
+          .at(requirement.where)
+          .help("compute this with other operators, or outside the exported model");
+    else if (!signature_.example.satisfies(requirement.whole()))
       throw Error("unsupported-operator", "onnxport can export this only where `{}`",
                   requirement.cond.str())
           .at(requirement.where)

@@ -35,6 +35,14 @@ void for_each_twin(const Storage& storage, Visit visit) {
     if (const auto twin = weak.lock(); twin && twin.get() != &storage) visit(*twin);
 }
 
+Error uncertain_alias() {
+  return Error("uncertain-alias",
+               "this in-place write reaches another tensor at some sizes and not at others")
+      .at(*Builder::current().where())
+      .note("`reshape`, `flatten` and `contiguous` copy or not by size, and so may a branch")
+      .help("write to a `clone()`, or use `view` where the write should reach both");
+}
+
 }  // namespace
 
 PlacePtr Memory::fresh(Val contents) {
@@ -77,13 +85,9 @@ void Memory::make_twins(const Place& a, const Place& b) {
 }
 
 void Memory::check_readable(const Place& place) {
-  if (!place.storage->clobbered) return;
-  throw Error("uncertain-alias",
-              "this in-place write reaches another tensor at some sizes and not at others")
-      .at(*place.storage->clobbered)
-      .note(fmt::format("the other tensor is read at {}", Builder::current().where()->brief()))
-      .note("`reshape`, `flatten` and `contiguous` copy or not by size, and so may a branch")
-      .help("write to a `clone()`, or use `view` where the write should reach both");
+  if (!place.storage->unknown) return;
+  throw Error(*place.storage->unknown)
+      .note(fmt::format("that tensor is read at {}", Builder::current().where()->brief()));
 }
 
 Val Memory::read(Place& place) {
@@ -117,7 +121,8 @@ void Memory::prepare_write(Place& place, bool traced) {
   Storage& storage = *place.storage;
   if (traced && !storage.contents) storage.contents = read(place.root());
   ++storage.version;
-  for_each_twin(storage, [](Storage& twin) { twin.clobbered = Builder::current().where(); });
+  for_each_twin(storage,
+                [](Storage& twin) { twin.unknown = std::make_shared<Error>(uncertain_alias()); });
 }
 
 void Memory::write(Place& place, Val value) {

@@ -14,8 +14,8 @@ struct Storage {
   bool preexisting = false;
   /// Storages that are this same memory at some sizes and not at others.
   std::shared_ptr<std::vector<std::weak_ptr<Storage>>> twins;
-  /// Where a twin was written. From then on the contents are unknown.
-  std::shared_ptr<const Location> clobbered;
+  /// Why the contents are unknown. It matters only if they are read.
+  std::shared_ptr<const Error> unknown;
 };
 
 /// A tensor: a whole storage, or a view of another place.

@@ -2,8 +2,10 @@
 
 import numpy as np
 import onnxruntime
+import pytest
 import torch
 
+import onnxport
 from onnxport._tree import tensors
 
 
@@ -39,3 +41,21 @@ def assert_agrees(path, model, *args, **kwargs):
             np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, strict=True)
         else:
             np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def export_sequence(function, folder, example=(2, 12)):
+    """Exports a function of x: (B, T, 8), unverified so that the test's own comparison decides."""
+    model, path = Call(function), folder / "model.onnx"
+    shapes, ranges = {"x": "B,T,8"}, {"B": (1, 4), "T": (1, 64)}
+    x = torch.randn(*example, 8)
+    return model, path, onnxport.export(model, x, path, shapes=shapes, ranges=ranges, verify=False)
+
+
+def assert_refused(code, function, folder):
+    with pytest.raises(onnxport.Error) as refusal:
+        export_sequence(function, folder)
+    diagnostic = refusal.value.diagnostics[0]
+    assert diagnostic.code == code, diagnostic
+    assert diagnostic.location.line > 0
+    assert not any(folder.iterdir())
+    return diagnostic

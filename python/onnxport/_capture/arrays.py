@@ -97,14 +97,20 @@ def _let_numpy_defer(hooks: Hooks) -> None:
     plain_class = {SymInt: int, SymFloat: float}
 
     def named(kind: Any) -> Any:
-        return np.dtype(kind).name if isinstance(kind, np.dtype) or is_numpy_function(kind) else kind
+        return (
+            np.dtype(kind).name if isinstance(kind, np.dtype) or is_numpy_function(kind) else kind
+        )
 
     swaps: list[tuple[Any, str, Callable[..., Any]]] = [
         (twin.ndarray, "__array__", lambda x, *args, **kw: _plain(x).__array__(*args, **kw)),
         (twin.ndarray, "__array_ufunc__", lambda _, f, how, *xs, **kw: call_ufunc(f, how, xs, kw)),
         (twin.ndarray, "__array_function__", lambda _, f, _kinds, xs, kw: call(f, *xs, **kw)),
         (twin._dtypes.DType, "__init__", lambda self, kind: make_dtype(self, named(kind))),
-        (twin._dtypes_impl, "_dtype_for_scalar", lambda kind: dtype_for(plain_class.get(kind, kind))),
+        (
+            twin._dtypes_impl,
+            "_dtype_for_scalar",
+            lambda kind: dtype_for(plain_class.get(kind, kind)),
+        ),
     ]
     for swap in swaps:
         hooks.after_attempt.enter_context(mock.patch.object(*swap, create=True))

@@ -5,7 +5,7 @@ import gc
 import sys
 import threading
 from collections.abc import Iterator
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, ClassVar, Self
 
 import torch
@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_map
 
 from onnxport import _native
 from onnxport._capture import numbers
+from onnxport._capture.frames import asks_for_exact_types, is_reporting
 from onnxport._capture.modes import DispatchMode, FunctionMode
 from onnxport._capture.plan import Plan
 from onnxport._capture.state import shared_containers
@@ -79,7 +80,15 @@ class Hooks:
             self.session.stop()
 
     def is_reporting(self) -> bool:
-        return self.plan.is_reporting(self._frames())
+        return is_reporting(self._frames())
+
+    def meet(self, code: CodeType) -> None:
+        """Called once for each function of the user's that touches a tensor or a size."""
+        if asks_for_exact_types(code):
+            frames = self._frames()
+            place = next(i for i, frame in enumerate(frames) if frame.f_code is code)
+            if self.plan.prepare_escape(frames[place:]):
+                self.session.stop()
 
     def decompose(self, op: Any, args: list[Any], kwargs: dict[str, Any], is_fixed: bool) -> Any:
         """Runs PyTorch's definition of `op` in terms of other operators, if it has one."""

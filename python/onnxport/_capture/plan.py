@@ -5,21 +5,15 @@ Only code in which a size escaped or a condition forked is touched. Each change 
 
 import ast
 import gc
-import re
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType, FrameType, FunctionType
 
+from onnxport._capture.frames import is_plumbing
 from onnxport._capture.rewrite import rewritten
-from onnxport._capture.sites import Site, loaded_in
+from onnxport._capture.sites import Site
 from onnxport._capture.syntax import Function, find_function, nested_codes, path_to_statement
 
-# Every call passes through these, so a region there would be everywhere.
-_PLUMBING = {"torch._ops", "torch.nn.modules.module", "torch.overrides", "torch.utils._contextlib"}
-_REPORTERS = re.compile(
-    r"p?print|log|debug|info|warn(ing)?(_once)?|error|exception|critical|_assert|_check\w*|\w*able_check"
-)
 _MOST_FRESH_FUNCTIONS = 2
 
 
@@ -31,12 +25,6 @@ class _Unit:
     node: Function
     functions: list[FunctionType] = field(default_factory=list)
     fresh_functions: int = 0
-
-
-def _is_plumbing(frame: FrameType) -> bool:
-    module = str(frame.f_globals.get("__name__"))
-    package = module.partition(".")[0]
-    return module in _PLUMBING or package == "onnxport" or package in sys.stdlib_module_names
 
 
 class Plan:
@@ -51,14 +39,14 @@ class Plan:
 
     def prepare_escape(self, frames: list[FrameType]) -> bool:
         """Whether to start again, to keep the size symbolic."""
-        inner = next((frame for frame in frames if not _is_plumbing(frame)), None)
+        inner = next((frame for frame in frames if not is_plumbing(frame)), None)
         return inner is not None and self._request(inner, frames)
 
     def prepare_fork(self, frames: list[FrameType]) -> bool:
         """Whether to start again, with the smallest region that can take this fork."""
         restart = self.prepare_escape(frames)
         for frame in frames:
-            if _is_plumbing(frame) or "<" in frame.f_code.co_name or not self._unit(frame, frames):
+            if is_plumbing(frame) or "<" in frame.f_code.co_name or not self._unit(frame, frames):
                 continue
             path = path_to_statement(frame)
             for depth in range(len(path), 0, -1):
@@ -74,19 +62,6 @@ class Plan:
         """After the runs of `site` could not be joined, perhaps because of one variable."""
         self._changed.append(site)
         self._set(site.statements[0], site.through_next_use(variable) if variable else None)
-
-    def is_reporting(self, frames: list[FrameType]) -> bool:
-        """Whether the text that is being made only goes to a log or into an exception."""
-        inner = next((frame for frame in frames if not _is_plumbing(frame)), None)
-        if inner is None or not (path := path_to_statement(inner)):
-            return False
-        _, block, place = path[-1]
-        match block[place]:
-            case ast.Assign(targets=[ast.Name(id=name)]):
-                uses = [s for s in ast.walk(path[0][0]) if _is_simple(s) and name in loaded_in(s)]
-                reads = [n for n in ast.walk(path[0][0]) if getattr(n, "id", None) == name]
-                return len(reads) == len(uses) + 1 and all(map(_reports, uses))
-        return _reports(block[place])
 
     def apply(self) -> None:
         """Call between attempts: only a finished frame tells which function it ran."""
@@ -152,14 +127,3 @@ class Plan:
 
 def _is_inside(site: Site, function: Function) -> bool:
     return any(node is site.function for node in ast.walk(function))
-
-
-def _is_simple(node: ast.AST) -> bool:
-    return isinstance(node, ast.stmt) and not hasattr(node, "body")
-
-
-def _reports(statement: ast.AST) -> bool:
-    match statement:
-        case ast.Expr(ast.Call(ast.Name(id=name) | ast.Attribute(attr=name))):
-            return _REPORTERS.fullmatch(name) is not None
-    return isinstance(statement, ast.Raise | ast.Assert)

@@ -61,5 +61,4 @@ def refuse_state(session: Session, model: torch.nn.Module, before: Snapshot) -> 
             if session.was_used(old) and (
                 session.depends_on_values(new) or (counts and not torch.equal(old, new))
             ):
-                message = f"the model replaces `{name}`, so each call would depend on the last"
-                session.refuse("state", message, "pass it in and return its new value")
+                session.refuse_state(name, new)

@@ -1,0 +1,75 @@
+"""What the code on the stack is doing."""
+
+import ast
+import dis
+import re
+import sys
+from types import CodeType, FrameType
+
+from onnxport._capture.sites import loaded_in
+from onnxport._capture.syntax import path_to_statement
+
+# Every call passes through these, so a region there would be everywhere.
+_PLUMBING = {"torch._ops", "torch.nn.modules.module", "torch.overrides", "torch.utils._contextlib"}
+_REPORTERS = re.compile(
+    r"p?print|log|debug|info|warn(ing)?(_once)?|error|exception|critical"
+    r"|_assert|_check\w*|\w*able_check"
+)
+
+
+def is_plumbing(frame: FrameType) -> bool:
+    package = _package_of(frame)
+    is_standard = package in sys.stdlib_module_names and _is_installed_with_python(frame)
+    return is_standard or package == "onnxport" or frame.f_globals.get("__name__") in _PLUMBING
+
+
+def is_reporting(frames: list[FrameType]) -> bool:
+    """Whether the text that is being made only goes to a log or into an exception."""
+    if any(_package_of(frame) == "logging" for frame in frames):
+        return True
+    for frame in frames:
+        if is_plumbing(frame):
+            continue
+        if _only_reports(frame):
+            return True
+        if _package_of(frame) != "torch":
+            break
+    return False
+
+
+def asks_for_exact_types(code: CodeType) -> bool:
+    """`type(n) is int` calls nothing of ours, so only the code itself shows it."""
+    if "type" not in code.co_names:
+        return False
+    names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+    return "type" in names and bool(names & {"int", "float"})
+
+
+def _package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def _is_installed_with_python(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith((sys.base_prefix, "<frozen"))
+
+
+def _only_reports(frame: FrameType) -> bool:
+    path = path_to_statement(frame)
+    if not path:
+        return False
+    _, block, place = path[-1]
+    match block[place]:
+        case ast.Assign(targets=[ast.Name(id=name)]):
+            nodes = list(ast.walk(path[0][0]))
+            reports = [node for node in nodes if _reports(node) and name in loaded_in(node)]
+            shown = {inner for report in reports for inner in ast.walk(report)}
+            uses = [n for n in nodes if isinstance(n, ast.Name) and n.id == name and n not in shown]
+            return all(isinstance(use.ctx, ast.Store) for use in uses)
+    return _reports(block[place])
+
+
+def _reports(statement: ast.AST) -> bool:
+    match statement:
+        case ast.Expr(ast.Call(ast.Name(id=name) | ast.Attribute(attr=name))):
+            return _REPORTERS.fullmatch(name) is not None
+    return isinstance(statement, ast.Raise | ast.Assert)

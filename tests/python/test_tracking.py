@@ -1,0 +1,160 @@
+"""Tensors are followed through views and writes, or the export is refused."""
+
+import concurrent.futures
+
+import pytest
+import torch
+from support import assert_agrees, assert_refused, export_sequence
+
+import onnxport
+
+
+def through_views(x):
+    y = x + 1
+    row = y[:, 0]
+    y.view(-1, 2, 4)[:, 1].mul_(2)
+    y.transpose(0, 1)[-1] -= 3
+    return y, row
+
+
+def into_a_constant(x):
+    canvas = torch.zeros(4, 64, 8)
+    before = canvas + x.sum()
+    canvas[: x.shape[0], : x.shape[1]] = x
+    return canvas, before
+
+
+def constant_changes_after_use(x):
+    steps = torch.arange(100.0)
+    first = x[..., :1] * steps
+    steps[10:] += 1
+    return first + steps
+
+
+def changes_its_own_view(x):
+    y = x + 1
+    y.unsqueeze_(0).transpose_(1, 2)
+    return y * 2
+
+
+def indexed(x):
+    y = x.clone()
+    y[..., [0, 2]] = x[..., None, 5]
+    y[x > 1] = 0
+    return y[:, -1], y[..., x[0, 0].argmax()], y[None, ..., 1::3], y[:, [0], [3]], y[True]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [through_views, into_a_constant, constant_changes_after_use, changes_its_own_view, indexed],
+)
+def test_writes_are_followed(function, tmp_path):
+    model, path, _ = export_sequence(function, tmp_path)
+    for batch, length in [(1, 1), (3, 33)]:
+        assert_agrees(path, model, torch.randn(batch, length, 8))
+
+
+def in_a_thread(x):
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        return x + pool.submit(torch.sin, x).result()
+
+
+def test_random_numbers_that_stay_unused_do_no_harm(tmp_path):
+    model, path, _ = export_sequence(lambda x: (torch.rand([]), x + 1)[1], tmp_path)
+    assert_agrees(path, model, torch.randn(1, 3, 8))
+
+
+def view_or_copy(x):
+    y = x + 1
+    y.transpose(0, 1).reshape(-1, 8).mul_(2)
+    return y
+
+
+def swallows_everything(x):
+    try:
+        scale = x.sum().item()
+    except BaseException:
+        scale = 1.0
+    return x * scale
+
+
+@pytest.mark.parametrize(
+    ("code", "function"),
+    [
+        ("lost-tensor", in_a_thread),
+        ("lost-tensor", lambda x: torch.from_dlpack(torch.utils.dlpack.to_dlpack(x * 2))),
+        ("lost-tensor", lambda x: torch.from_numpy(x.numpy() * 2)),
+        ("lost-tensor", lambda x: x * (x.data_ptr() % 7)),
+        ("uncertain-alias", view_or_copy),
+        ("value-dependent", lambda x: x + 1 if x.sum() > 0 else x),
+        ("value-dependent", lambda x: x + torch.equal(x, x.abs())),
+        ("value-dependent", swallows_everything),
+        ("random", lambda x: x + torch.randn(8)),
+    ],
+)
+def test_what_cannot_be_followed_is_refused_at_its_line(code, function, tmp_path):
+    assert assert_refused(code, function, tmp_path).location.path == __file__
+
+
+class Stateful(torch.nn.Module):
+    def __init__(self, step):
+        super().__init__()
+        self.register_buffer("level", torch.tensor([0.0, 2.0] * 4))
+        self.step = step
+
+    def forward(self, x):
+        self.step(self, x)
+        return x - self.level
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda self, x: self.level.add_(x[0]),
+        lambda self, x: self.level.add_(1),
+        lambda self, x: setattr(self, "level", self.level + x[0]),
+        lambda self, x: setattr(self, "level", self.level + 1),
+    ],
+)
+def test_state_is_refused_and_left_as_it_was(step, tmp_path):
+    model = Stateful(step)
+    with pytest.raises(onnxport.Error, match=r"error\[state\].*level"):
+        onnxport.export(model, torch.ones(2, 8), tmp_path / "m.onnx")
+    assert model.level.tolist() == [0, 2] * 4
+
+
+def test_a_write_that_changes_nothing_is_no_state(tmp_path):
+    model = Stateful(lambda self, x: self.level.clamp_(max=5))
+    onnxport.export(model, torch.ones(2, 8), tmp_path / "m.onnx")
+    assert_agrees(tmp_path / "m.onnx", model, torch.randn(2, 8))
+
+
+ACTIVATIONS = {}
+
+
+class Hooked(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.ReLU())
+        self.inner[0].register_forward_hook(lambda *call: ACTIVATIONS.update(first=call[2]))
+
+    def forward(self, x):
+        return self.inner(x) + ACTIVATIONS["first"]
+
+
+def test_hooks_may_write_to_a_global(tmp_path):
+    model, path = Hooked(), tmp_path / "m.onnx"
+    onnxport.export(model, torch.ones(2, 8), path, shapes={"x": "B,8"}, verify=False)
+    assert ACTIVATIONS == {}
+    assert_agrees(path, model, torch.randn(5, 8))
+
+
+def halved(x: torch.Tensor) -> torch.Tensor:
+    return x[:, : int(x.shape[1] / 2) + 1]
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_scripted_function_is_followed(tmp_path):
+    scripted = torch.jit._script.script(halved)
+    model, path, _ = export_sequence(lambda x: scripted(x), tmp_path)
+    assert_agrees(path, model, torch.randn(3, 33, 8))
