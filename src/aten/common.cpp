@@ -67,6 +67,13 @@ Ints axes_in(Val x, const Ints& axes) {
   return mapped(axes, [&](int64_t axis) { return axis_in(x, axis); });
 }
 
+int binary_digits(Dim size) {
+  constexpr int kBeyondMemory = 40;
+  int digits = 0;
+  while (digits < kBeyondMemory && !prove(lt(size, int64_t{1} << digits))) ++digits;
+  return digits;
+}
+
 Dims with(Dims list, int64_t position, Dim item) {
   list.at(position < 0 ? position + std::ssize(list) : position) = item;
   return list;

@@ -27,6 +27,8 @@ Val full_precision(Val x);
 int64_t axis_in(Val x, int64_t axis);
 /// The same for each; no axes means all of them, and a tensor of no axes has none.
 Ints axes_in(Val x, const Ints& axes);
+/// How many binary digits `size` may have. One with no upper end is bounded by memory.
+int binary_digits(Dim size);
 /// `list` with another item at `position`.
 Dims with(Dims list, int64_t position, Dim item);
 

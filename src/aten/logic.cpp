@@ -22,21 +22,30 @@ Val is_in(Val x, Val members, Ignored /*assume_unique*/, bool invert) {
   return invert ? ~found : found;
 }
 
-/// For each value, how many of the boundaries along the last axis come before it.
-Val insertion_points(Val boundaries, Val values, bool right, DType dtype) {
-  const Val rows = boundaries.rank() > 1 ? unsqueeze(boundaries, -2) : boundaries;
-  const Val column = unsqueeze(values, -1);
-  const Val before = ~(right ? rows > column : rows >= column);
-  return reduce("ReduceSum", cast(before, dtype), {-1}, false);
+/// PyTorch's binary search along the last axis of `sorted`, for all values at once.
+Val insertion_points(Val sorted, Val values, bool right, DType dtype) {
+  const Dim size = sorted.dim(-1);
+  const Val wanted = sorted.rank() > 1 ? values : flatten(values);
+  // A search that has ended may look one past the end.
+  sorted = concat({sorted, full(with(sorted.shape(), -1, 1), 0, sorted.dtype())}, -1);
+  Val first = full(wanted.shape(), 0, DType::Int64), count = scalar(size, DType::Int64);
+  for (int step = binary_digits(size); step > 0; --step) {
+    const Val half = count / 2, middle = first + half;
+    const Val met = op("GatherElements", {sorted, middle}, {{"axis", -1}});
+    const Val after = (count > 0) & ~(right ? met > wanted : met >= wanted);
+    first = where(after, middle + 1, first);
+    count = where(after, count - half - 1, half);
+  }
+  return cast(reshape(first, values.shape()), dtype);
 }
 
 Val bucketize(ResultType dtype, Val x, Val boundaries, Ignored /*out_int32*/, bool right) {
   return insertion_points(boundaries, x, right, dtype);
 }
 
-/// Counting needs no order, so the `sorter` argument does not matter.
 Val searchsorted(ResultType dtype, Val sorted, Val x, Ignored /*out_int32*/, bool right,
-                 const std::optional<std::string>& side) {
+                 const std::optional<std::string>& side, Unpromoted order) {
+  if (order) sorted = op("GatherElements", {sorted, order}, {{"axis", -1}});
   return insertion_points(sorted, x, right || side == "right", dtype);
 }
 

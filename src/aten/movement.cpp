@@ -74,11 +74,11 @@ Val put_flat(Val x, Val positions, Val values, std::string_view reduction) {
 }
 
 Val scan(Val x, int64_t axis, const std::function<Val(Val, Val)>& combine) {
-  constexpr int64_t kBeyondMemory = int64_t{1} << 40;
   if (x.rank() == 0) return x;
   const Dim size = x.dim(axis);
   const Val positions = arange(size);
-  for (int64_t reach = 1; reach < kBeyondMemory && !prove(le(size, reach)); reach *= 2) {
+  for (const int64_t digit : iota(0, binary_digits(size - 1))) {
+    const int64_t reach = int64_t{1} << digit;
     const Val earlier = gather(x, axis, maximum(positions - reach, 0));
     x = where(along(positions >= reach, axis, x.rank()), combine(earlier, x), x);
   }

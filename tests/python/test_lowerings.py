@@ -107,6 +107,11 @@ FORMULAS = {
     "where": lambda x: (torch.where(x > 0, 1, 0.5), torch.where(x > 0, x > 1, x < -1)),
     "masked_fill": lambda x: (x.masked_fill(x[0] > 0, -math.inf), whole(x).masked_fill(MASK, 2)),
     "search": lambda x: (torch.isin(whole(x), odd(x)), torch.bucketize(x, torch.arange(3.0))),
+    "searchsorted": lambda x: (
+        torch.searchsorted(x.mT, x.mT.flip(2)),
+        torch.searchsorted(whole(x), odd(x), right=True, sorter=x.argsort()),
+        torch.bucketize(x, x[0, 1:, 0]),
+    ),
     "casts": lambda x: (x.int(), x.bool(), x.to(whole(x)), whole(x).type_as(x), x.half().float()),
     # Views
     "reshape": lambda x: (x.view(-1, 2), x.reshape(length(x), -1), x.flatten(1), x.ravel()),
