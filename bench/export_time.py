@@ -6,6 +6,7 @@ says that the file is right.
 """
 
 import argparse
+import gc
 import importlib
 import multiprocessing
 import os
@@ -22,15 +23,18 @@ import torch
 import onnxport
 from architectures import ARCHITECTURES, Subject
 
-# What the exporters would import on first use.
-LATE_IMPORTS = (
+# Imported once, by the process that the others are forked from. The exporters would import some
+# of these on first use.
+IMPORTS = (
     "onnx",
     "onnxport._capture",
     "onnxport._source",
     "onnxruntime",
     "onnxscript.optimizer",
+    "timm",
     "torch._dynamo",
     "torch.onnx._internal.exporter._compat",
+    "transformers.modeling_utils",
 )
 
 
@@ -79,12 +83,13 @@ def time_here(architecture: str, exporter: str) -> float:
     with open(os.devnull, "w") as sink:  # the exporters print progress and warnings
         os.dup2(sink.fileno(), 1)
         os.dup2(sink.fileno(), 2)
-    for module in LATE_IMPORTS:
+    for module in IMPORTS:
         importlib.import_module(module)
     torch.manual_seed(0)
     subject = ARCHITECTURES[architecture]()
     with torch.no_grad():
         subject.model.eval()(*subject.example)
+    gc.collect()
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         try:
@@ -96,14 +101,18 @@ def time_here(architecture: str, exporter: str) -> float:
 
 def time_apart(architecture: str, exporter: str, limit: float) -> float | str:
     """Seconds, or why there are none."""
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        try:
-            return pool.apply_async(time_here, (architecture, exporter)).get(limit)
-        except multiprocessing.TimeoutError:
+    with multiprocessing.Pool(1) as pool:
+        result = pool.apply_async(time_here, (architecture, exporter))
+        pool.close()
+        result.wait(limit)
+        if not result.ready():
             return "out of time"
-        except RuntimeError as error:
-            print(f"{architecture}, {exporter}: {str(error).splitlines()[0]}", file=sys.stderr)
-            return "failed"
+        pool.join()
+    try:
+        return result.get()
+    except RuntimeError as error:
+        print(f"{architecture}, {exporter}: {str(error).splitlines()[0]}", file=sys.stderr)
+        return "failed"
 
 
 def print_row(label: str, cells: list[str]) -> None:
@@ -131,6 +140,8 @@ def main() -> None:
     names = options.models or list(ARCHITECTURES)
     if unknown := [name for name in names if name not in ARCHITECTURES]:
         parser.error(f"there is no model {unknown[0]}; see --help")
+    multiprocessing.set_start_method("forkserver")
+    multiprocessing.set_forkserver_preload(list(IMPORTS))
     versions = ", ".join(f"{name} {version(name)}" for name in ("onnxport", "torch", "onnxruntime"))
     print(f"Seconds to export, with {versions} and {torch.get_num_threads()} threads.\n")
     print_row("model", list(EXPORTERS))
