@@ -6,6 +6,7 @@ import onnx
 import pytest
 import torch
 import torch.nn.functional as F
+
 from support import assert_agrees, assert_refused, export_sequence, run
 
 SEEN = {}

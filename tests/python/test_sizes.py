@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+
 from support import assert_agrees, assert_refused, export_sequence
 
 log = logging.getLogger(__name__)

@@ -4,9 +4,9 @@ import concurrent.futures
 
 import pytest
 import torch
-from support import assert_agrees, assert_refused, export_sequence
 
 import onnxport
+from support import assert_agrees, assert_refused, export_sequence
 
 
 def through_views(x):

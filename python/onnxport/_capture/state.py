@@ -46,7 +46,7 @@ def _names(code: CodeType) -> Iterator[str]:
 
 
 def refuse_state(session: Session, model: torch.nn.Module, before: Snapshot) -> None:
-    """A tensor that a call reads and then replaces is state, unless sizes alone made the new one."""
+    """A tensor that a call reads and then replaces is state, unless only sizes made the new one."""
     owners = {id(module._buffers): module for module in model.modules()}
     for container, old_items, _ in before.changes():
         if not isinstance(container, dict):
