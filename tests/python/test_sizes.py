@@ -29,7 +29,7 @@ def size_keyed_cache(x, cache={}):  # noqa: B006
 
 
 def printed(x):
-    print(f"shape {x.shape}, length {x.shape[1]}", x)
+    print(f"shape {x.shape}, length {x.shape[1]}", x, torch.ones(2))
     message = f"{x.shape[1]:03d} steps"
     log.warning(message)
     log.warning("%d steps", x.shape[1])

@@ -8,7 +8,7 @@ from torch.overrides import TorchFunctionMode, redispatch_function
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from onnxport import _native
-from onnxport._capture.whole import WHOLE, refuse_raw_access
+from onnxport._capture.whole import TEXT, WHOLE, refuse_raw_access
 
 # Results that tell nothing about the sizes or the values of a tensor, or are recorded.
 _HARMLESS = (
@@ -40,6 +40,8 @@ class FunctionMode(TorchFunctionMode):
         if not torch.is_inference_mode_enabled():
             message = "the model turns inference mode off, which hides its sizes"
             session.refuse("hidden-code", message, "leave out `torch.inference_mode(False)`")
+        if func in TEXT:
+            return TEXT[func](session, *args, **kwargs)
         if func in WHOLE and session.is_traced((args, kwargs)):
             return WHOLE[func](session, *args, **kwargs)
         # A method that calls the C function of the same name comes by twice.

@@ -75,10 +75,10 @@ def _converted(convert: Callable[[Any], Any]) -> Callable[..., Any]:
 
 
 def _as_text(function: Callable[..., str]) -> Callable[..., str]:
-    def show(session: Session, *args: Any, **kwargs: Any) -> str:
-        if not session.is_reporting():
-            return str(function(_item(session, args[0]), *args[1:]))
-        return str(session.unrecorded(function, args, kwargs))
+    def show(session: Session, tensor: Tensor, *spec: str, **_: Any) -> str:
+        if session.is_traced(tensor) and not session.is_reporting():
+            return function(_item(session, tensor), *spec)
+        return str(session.unrecorded(function, (tensor, *spec), {}))
 
     return show
 
@@ -127,6 +127,11 @@ def _interpolate(
     return session.call_native(torch.ops.onnxport.interpolate.default, arguments, {})
 
 
+# Printing computes with the hooks off, so it is taken whole for constants too.
+TEXT: dict[Any, Callable[..., str]] = {
+    Tensor.__repr__: _as_text(repr),
+    Tensor.__format__: _as_text(format),
+}
 WHOLE: dict[Any, Callable[..., Any]] = {
     Tensor.shape.__get__: _size,  # type: ignore[attr-defined]
     Tensor.size: _size,
@@ -143,8 +148,6 @@ WHOLE: dict[Any, Callable[..., Any]] = {
     Tensor.__int__: _converted(int),
     Tensor.__float__: _converted(float),
     Tensor.__index__: _converted(operator.index),
-    Tensor.__repr__: _as_text(repr),
-    Tensor.__format__: _as_text(format),
     Tensor.__getitem__: indexing.get_item,
     Tensor.__setitem__: indexing.set_item,
     Tensor.contiguous: _operator(aten.contiguous.default),
