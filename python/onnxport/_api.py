@@ -1,4 +1,4 @@
-"""The public functions. PyTorch is imported only once one of them is called."""
+"""`export`. PyTorch is imported only once it is called."""
 
 import os
 import re
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 OLDEST_TORCH = (2, 13)
 
+Shapes = Mapping[str, str | Sequence[int | str]]
+Ranges = Mapping[str, tuple[int, int | None] | str | int]
+
 
 def export(
     model: "torch.nn.Module",
@@ -21,8 +24,8 @@ def export(
     path: str | os.PathLike[str],
     kwargs: Mapping[str, Any] | None = None,
     *,
-    shapes: Mapping[str, str | Sequence[int | str]] | None = None,
-    ranges: Mapping[str, tuple[int, int | None] | str | int] | None = None,
+    shapes: Shapes | None = None,
+    ranges: Ranges | None = None,
     target: str = "onnxruntime",
     opset: int | None = None,
     verify: bool = True,

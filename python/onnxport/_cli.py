@@ -7,11 +7,17 @@ from pathlib import Path
 
 from onnxport import _native
 from onnxport._api import export_with, require_torch
-from onnxport._runtime import RawTensor
+from onnxport._arrays import RawTensor, load_arrays
+from onnxport._runtime import OnnxRuntime
 
 
 class Host:
     """The methods of the C++ `Host`."""
+
+    load_arrays = staticmethod(load_arrays)
+
+    def __init__(self) -> None:
+        self.runtime = OnnxRuntime()
 
     def build_model(self, factory: str, weights: Path | None) -> bool:
         require_torch()

@@ -1,12 +1,12 @@
 """ONNX Runtime, behind the methods of the C++ `Runtime`."""
 
+import ctypes
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from onnxport._arrays import RawTensor, from_array, to_array
 from onnxport._error import reporting
-
-# How C++ hands over a tensor: its bytes, its element type and its shape.
-RawTensor = tuple[bytearray, str, list[int]]
 
 _ONLY_FATAL_ERRORS = 4
 _BFLOAT16 = 16  # in ONNX's numbering; NumPy has no such type
@@ -14,38 +14,64 @@ _BFLOAT16 = 16  # in ONNX's numbering; NumPy has no such type
 
 class OnnxRuntime:
     def name(self) -> str:
-        install = "install it with `pip install onnxruntime`, or turn verification off"
-        with reporting("no-runtime", "verifying needs ONNX Runtime", install, usage=True):
-            import onnxruntime
-        return f"onnxruntime {onnxruntime.__version__}"
+        return f"onnxruntime {_module().__version__}"
 
     def load(self, file: Path) -> None:
-        import onnxruntime
+        self._load(file, _module().SessionOptions())
 
-        options = onnxruntime.SessionOptions()
+    def load_as_written(self, file: Path) -> None:
+        options = _module().SessionOptions()
+        options.graph_optimization_level = _module().GraphOptimizationLevel.ORT_DISABLE_ALL
+        self._load(file, options)
+
+    def _load(self, file: Path, options: Any) -> None:
         options.log_severity_level = _ONLY_FATAL_ERRORS
         # Idle threads that spin would slow PyTorch, whose runs alternate with these.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session: Any = None  # never two models in memory
         with reporting("runtime-failed", "it raised"):
-            self._session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+            self._session = _module().InferenceSession(
+                file, options, ["CPUExecutionProvider"], enable_fallback=False
+            )
 
-    def run(self, inputs: dict[str, RawTensor]) -> list[Any]:
+    def run(self, inputs: dict[str, RawTensor]) -> list[list[RawTensor]]:
+        """The tensors in each output."""
+        ports = [*self._session.get_inputs(), *self._session.get_outputs()]
         with reporting("runtime-failed", "it raised"):
-            feed = {name: _to_value(*raw) for name, raw in inputs.items()}
-            return list(map(_from_value, self._session.run_with_ort_values(None, feed)))
+            if all(p.type.startswith("tensor") and p.type != "tensor(string)" for p in ports):
+                feed = {name: _to_value(raw) for name, raw in inputs.items()}
+                return [[_from_value(v)] for v in self._session.run_with_ort_values(None, feed)]
+            arrays = {name: to_array(raw) for name, raw in inputs.items()}
+            return [list(_leaves(output)) for output in self._session.run(None, arrays)]
 
 
-def _to_value(data: bytearray, dtype: str, shape: list[int]) -> Any:
-    import numpy as np
-    from onnxruntime import OrtValue
+def _module() -> Any:
+    install = "install it with `pip install onnxruntime`, or turn verification off"
+    with reporting("no-runtime", "verifying needs ONNX Runtime", install, usage=True):
+        import onnxruntime
+    return onnxruntime
 
+
+def _to_value(raw: RawTensor) -> Any:
+    data, dtype, shape = raw
     if dtype != "bfloat16":
-        return OrtValue.ortvalue_from_numpy(np.frombuffer(data, dtype).reshape(shape))
-    bits = np.frombuffer(data, np.uint16).reshape(shape)
-    return OrtValue.ortvalue_from_numpy_with_onnx_type(bits, _BFLOAT16)
+        return _module().OrtValue.ortvalue_from_numpy(to_array(raw))
+    bits = to_array((data, "uint16", shape))
+    return _module().OrtValue.ortvalue_from_numpy_with_onnx_type(bits, _BFLOAT16)
 
 
-def _from_value(value: Any) -> Any:
-    from torch.utils.dlpack import from_dlpack
+def _from_value(value: Any) -> RawTensor:
+    size = value.tensor_size_in_bytes()
+    data = bytes((ctypes.c_char * size).from_address(value.data_ptr())) if size else b""
+    return data, value.element_type(), value.shape()
 
-    return from_dlpack(value) if value.element_type() == _BFLOAT16 else value.numpy()
+
+def _leaves(output: Any) -> Iterator[RawTensor]:
+    if isinstance(output, dict):
+        keys = sorted(output)
+        yield from (from_array(keys), from_array([output[key] for key in keys]))
+    elif isinstance(output, list):
+        for item in output:
+            yield from _leaves(item)
+    elif output is not None:
+        yield from_array(output)

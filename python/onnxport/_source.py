@@ -11,8 +11,8 @@ import numpy as np
 import torch
 
 from onnxport import _native
+from onnxport._arrays import RawTensor
 from onnxport._error import bad_argument, reporting
-from onnxport._runtime import RawTensor
 from onnxport._tree import leaves, map_tensors, tensors
 
 Named = list[tuple[str, torch.Tensor]]

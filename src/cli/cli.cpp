@@ -1,8 +1,9 @@
 #include "cli/cli.h"
 
-#include <CLI/CLI.hpp>
-
+#include "cli/command.h"
+#include "cli/file_options.h"
 #include "cli/inputs.h"
+#include "driver/verify.h"
 
 namespace onnxport {
 namespace {
@@ -10,38 +11,27 @@ namespace {
 /// What a shell reports for a program that Ctrl-C ended.
 constexpr int kInterruptedStatus = 130;
 
-class ExportCommand {
+class ExportCommand : public Command {
  public:
-  explicit ExportCommand(CLI::App& app) {
-    CLI::App& command =
-        *app.add_subcommand("export", "Export a PyTorch model to a verified ONNX file");
-    command
+  explicit ExportCommand(CLI::App& app)
+      : Command(app, "export", "Export a PyTorch model to a verified ONNX file") {
+    command_
         .add_option("factory", factory_,
                     "package.module:name or file.py:name of a function that returns a model, "
                     "(model, args) or (model, args, kwargs)")
         ->required();
-    command.add_option("out", destination_, "The ONNX file to write")->required();
-    const auto add_list = [&](const char* name, std::vector<std::string>& list, const char* form,
-                              const char* help) {
-      command.add_option(name, list, help)->option_text(form)->allow_extra_args(false);
-    };
+    command_.add_option("out", destination_, "The ONNX file to write")->required();
     add_list("--input", inputs_, "[NAME:]SHAPE[:TYPE]",
              "An input's shape, as in x:B,3,32*H,32*W or ids:B,S:int64");
     add_list("--range", ranges_, "NAME=LOW:HIGH",
              "The inclusive range of a size; 1 or more if left out");
     add_list("--size", sizes_, "NAME=N", "A size of the example, if the factory gives none");
-    command.add_option("--weights", weights_, "A state dict to load: safetensors or torch.save")
+    command_.add_option("--weights", weights_, "A state dict to load: safetensors or torch.save")
         ->option_text("FILE");
-    command.add_option("--target", options_.target, "The runtime that the file is for")
-        ->capture_default_str();
-    command.add_option("--opset", options_.opset, "Write exactly this opset, or fail");
-    command.add_flag_callback(
-        "--no-verify", [this] { options_.verify = false; },
-        "Do not compare the file with the model");
-    command.add_flag("--json")->description("Print the report, or the error, as JSON");
+    add_output_options(options_);
   }
 
-  Report run(Host& host) {
+  Report run(Host& host) override {
     InputOptions inputs(inputs_, ranges_, sizes_);
     options_.destination = destination_;
     options_.ranges = inputs.ranges();
@@ -66,6 +56,72 @@ class ExportCommand {
   ExportOptions options_;
 };
 
+/// A command that runs ONNX files.
+class FileCommand : public Command {
+ protected:
+  FileCommand(CLI::App& app, const std::string& name, const std::string& summary,
+              const char* input_help)
+      : Command(app, name, summary) {
+    add_list("--input", trials_.inputs, "[NAME:]SHAPE", input_help);
+    add_list("--range", trials_.ranges, "LABEL=LOW:HIGH",
+             "The inclusive range in which to verify a labelled axis");
+    add_list("--example", trials_.examples, "FILE.npz|[NAME:]FILE.npy",
+             "Real inputs to verify on; otherwise they are made up");
+  }
+
+  FileOptions trials_;
+};
+
+class ConvertCommand : public FileCommand {
+ public:
+  explicit ConvertCommand(CLI::App& app)
+      : FileCommand(app, "convert", "Simplify an ONNX file, or move it to another opset",
+                    "Fix or label an input's axes, as in x:1,3,H,W") {
+    command_.add_option("in", source_, "The ONNX file to read")->required();
+    command_.add_option("out", destination_, "The ONNX file to write")->required();
+    add_output_options(options_);
+    command_.add_flag("--keep-weight-inputs", options_.keep_weight_inputs,
+                      "Do not make constants of inputs that have an initializer");
+  }
+
+  Report run(Host& host) override {
+    TrialOptions trials = trials_.read(host);
+    options_.source = source_;
+    options_.destination = destination_;
+    options_.shapes = std::move(trials.shapes);
+    options_.ranges = std::move(trials.ranges);
+    options_.examples = std::move(trials.examples);
+    return convert_model(options_, host.runtime(), [&] { host.interrupt(); });
+  }
+
+ private:
+  std::string source_, destination_;
+  ConvertOptions options_;
+};
+
+class VerifyCommand : public FileCommand {
+ public:
+  explicit VerifyCommand(CLI::App& app)
+      : FileCommand(app, "verify", "Check that two ONNX files compute the same",
+                    "The shape to run an input at, as in x:1,3,H,W") {
+    command_.add_option("a", reference_, "The ONNX file that is taken to be right")->required();
+    command_.add_option("b", file_, "The ONNX file to compare with it")->required();
+  }
+
+  Report run(Host& host) override {
+    if (host.runtime() == nullptr)
+      throw Error("no-runtime", "verifying needs ONNX Runtime, which this build lacks").usage();
+    return verify_model(reference_, file_, trials_.read(host), *host.runtime(),
+                        [&] { host.interrupt(); });
+  }
+
+ private:
+  std::string reference_, file_;
+};
+
+/// Read from the arguments, so that it holds also when they cannot be parsed.
+bool wants_json(const std::vector<std::string>& arguments) { return contains(arguments, "--json"); }
+
 Outcome failure(const Error& error, bool json) {
   const Diagnostic& diagnostic = error.diagnostic;
   return {static_cast<int>(diagnostic.fault), json ? to_json(diagnostic) + "\n" : "",
@@ -74,30 +130,43 @@ Outcome failure(const Error& error, bool json) {
 
 }  // namespace
 
+Outcome interrupted(const std::vector<std::string>& arguments) {
+  Outcome outcome = failure(Error("interrupted", "stopped by Ctrl-C"), wants_json(arguments));
+  outcome.status = kInterruptedStatus;
+  return outcome;
+}
+
 Outcome run_command(const std::vector<std::string>& arguments, Host& host) {
-  CLI::App app("Export unmodified PyTorch models to verified ONNX.", "onnxport");
+  CLI::App app("Export unmodified PyTorch models to verified ONNX, and simplify ONNX files.",
+               "onnxport");
   app.set_version_flag("--version", "onnxport " ONNXPORT_VERSION);
-  ExportCommand command(app);
-  // Read here, so that it holds also when the other arguments cannot be parsed.
-  const bool json = contains(arguments, "--json");
+  app.require_subcommand(0, 1);
+  const std::unique_ptr<Command> commands[] = {std::make_unique<ExportCommand>(app),
+                                               std::make_unique<ConvertCommand>(app),
+                                               std::make_unique<VerifyCommand>(app)};
+  const auto chosen = [&] {
+    const auto* found = std::ranges::find_if(commands, &Command::is_chosen);
+    return found == std::end(commands) ? nullptr : found->get();
+  };
+  const bool json = wants_json(arguments);
   try {
     app.parse(std::vector(arguments.rbegin(), arguments.rend()));
-    if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
-    const Report report = command.run(host);
+    if (chosen() == nullptr) throw CLI::RequiredError("A command");
+    const Report report = chosen()->run(host);
     return {.out = (json ? to_json(report) : to_text(report)) + "\n"};
   } catch (const CLI::Success& request) {
     std::ostringstream text;
     app.exit(request, text);
     return {.out = text.str()};
   } catch (const CLI::ParseError& error) {
-    return failure(Error("usage", "{}", error.what()).help("see `onnxport export --help`").usage(),
-                   json);
+    const std::string command = chosen() != nullptr ? chosen()->name() + " " : "";
+    return failure(
+        Error("usage", "{}", error.what()).help("see `onnxport " + command + "--help`").usage(),
+        json);
   } catch (const Error& error) {
     return failure(error, json);
   } catch (const Interrupted&) {
-    Outcome outcome = failure(Error("interrupted", "stopped by Ctrl-C"), json);
-    outcome.status = kInterruptedStatus;
-    return outcome;
+    return interrupted(arguments);
   }
 }
 

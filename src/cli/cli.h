@@ -1,11 +1,12 @@
 // The command line.
 #pragma once
 
-#include "driver/export.h"
+#include "driver/convert.h"
 
 namespace onnxport {
 
-/// What only the Python process can do. Failures are thrown as Error, and Ctrl-C as Interrupted.
+/// What the process around the commands does for them. Failures are thrown as Error, and Ctrl-C as
+/// Interrupted.
 class Host {
  public:
   virtual ~Host() = default;
@@ -17,6 +18,13 @@ class Host {
   /// `keywords` is the example if the factory gave none.
   virtual Report export_model(const std::vector<NamedTensor>& keywords,
                               const ExportOptions& options) = 0;
+
+  /// Null if nothing can run ONNX files.
+  virtual Runtime* runtime() = 0;
+  /// Throws if the user has asked to stop.
+  virtual void interrupt() = 0;
+  /// The arrays of a .npz file, or the one of a .npy file under an empty name.
+  virtual Feed load_arrays(const std::filesystem::path& path) = 0;
 };
 
 struct Interrupted : std::exception {};
@@ -29,5 +37,7 @@ struct Outcome {
 
 /// `arguments` leaves out the program's name.
 Outcome run_command(const std::vector<std::string>& arguments, Host& host);
+/// What `run_command` gives when Interrupted is thrown.
+Outcome interrupted(const std::vector<std::string>& arguments);
 
 }  // namespace onnxport

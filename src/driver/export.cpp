@@ -25,9 +25,7 @@ std::vector<Example> fit_examples(const std::vector<std::vector<NamedTensor>>& g
 Report describe(const Capture& capture, const Signature& signature, const Written& written,
                 const Staging& staging, const std::filesystem::path& path) {
   const Graph& graph = capture.model->graph;
-  Report report{.path = path,
-                .bytes = written.bytes,
-                .target = kDefaultTarget,
+  Report report{.target = kDefaultTarget,
                 .inputs = mapped(graph.inputs, port_of),
                 .outputs = mapped(graph.outputs, port_of),
                 .ranges = signature.ranges,
@@ -35,8 +33,7 @@ Report describe(const Capture& capture, const Signature& signature, const Writte
                 .guarded = capture.guarded,
                 .branches = capture.branches,
                 .notes = capture.notes};
-  if (written.has_data_file)
-    report.data_path = (is_symlink(path) ? staging.destination() : path).string() + ".data";
+  describe_files(written, staging, path, report);
   for_each_node(graph, [&](const Node&) { ++report.nodes; });
   return report;
 }

@@ -24,7 +24,14 @@ Json axis_json(Dim dim) { return dim.is_constant() ? Json(dim.integer()) : Json(
 Json port_json(const Port& port) {
   return {{"name", port.name},
           {"dtype", name_of(port.type.dtype)},
-          {"shape", mapped(port.type.shape, axis_json)}};
+          {"shape", port.type.ranked ? Json(mapped(port.type.shape, axis_json)) : Json()}};
+}
+
+Json source_json(const SourceFile& source) {
+  return {{"path", source.path.string()},
+          {"bytes", source.bytes},
+          {"nodes", source.nodes},
+          {"opset", source.opset}};
 }
 
 Json ranges_json(const Ranges& ranges) {
@@ -52,6 +59,7 @@ Json verification_json(const Verification& verification) {
   return {{"runtime", verification.runtime},
           {"largest_error", verification.largest_error()},
           {"never_finite", verification.never_finite},
+          {"seeded", verification.seeded},
           {"trials", mapped(verification.trials, trial_json)}};
 }
 
@@ -79,6 +87,8 @@ std::string to_json(const Report& report) {
        {"guarded", mapped(report.guarded, &Expr::str)},
        {"branches", mapped(report.branches, branch_json)},
        {"notes", report.notes},
+       {"source", report.source ? source_json(*report.source) : Json()},
+       {"unverified", or_null(report.unverified)},
        {"verification", report.verification ? verification_json(*report.verification) : Json()}});
 }
 

@@ -19,6 +19,12 @@ std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+template <typename File>
+std::string summary(const File& file) {
+  return fmt::format("{}, {}, {}", size_text(file.bytes), counted(file.nodes, "node"),
+                     file.opset > 0 ? fmt::format("opset {}", file.opset) : "no standard opset");
+}
+
 std::string shortened(const std::string& text) {
   if (text.size() <= kLongestLine) return text;
   size_t end = kLongestLine;
@@ -82,13 +88,14 @@ Lines trial_lines(const Verification& verification, bool skipped) {
 
 std::string to_text(const Report& report) {
   const std::string beside = report.data_path ? " and " + report.data_path->string() : "";
-  std::string out =
-      printable(fmt::format("Wrote {}{}: {}, {}, opset {}", report.path.string(), beside,
-                            size_text(report.bytes), counted(report.nodes, "node"), report.opset));
+  std::string out = printable(fmt::format("{} {}{}: {}", report.written ? "Wrote" : "Verified",
+                                          report.path.string(), beside, summary(report)));
   const auto section = [&](std::string_view label, const Lines& lines) {
     for (size_t i = 0; i < lines.size(); ++i)
       out += fmt::format("\n  {:<10}{}", i == 0 ? label : "", printable(lines[i]));
   };
+  if (const auto& source = report.source)
+    section(report.written ? "from" : "against", {source->path.string() + ": " + summary(*source)});
   section("inputs", capped(mapped(report.inputs, port_line)));
   section("outputs", capped(mapped(report.outputs, port_line)));
   section("sizes", range_lines(report.ranges));
@@ -100,12 +107,14 @@ std::string to_text(const Report& report) {
     section("verified", Lines{fmt::format("on {}, largest error {:.1e}", done->runtime,
                                           done->largest_error())} +
                             trial_lines(*done, false));
+    if (done->seeded) section("random", {"random operators ran with the same seeds in both files"});
     section("skipped", trial_lines(*done, true));
     if (!done->never_finite.empty())
       section("warning", {shortened("only NaN or infinity was there to compare in " +
                                     join(done->never_finite))});
   } else {
     section("verified", {"no: the file was not run"});
+    if (!report.unverified.empty()) section("", {shortened(report.unverified)});
   }
   return out;
 }

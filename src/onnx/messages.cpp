@@ -1,15 +1,17 @@
 #include "onnx/messages.h"
 
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-#include <google/protobuf/wire_format_lite.h>
-#include <onnx-ml.pb.h>
+#include <unordered_set>
 
-#include <unordered_map>
+#include "onnx/attributes.h"
+#include "onnx/declarations.h"
+#include "onnx/wire.h"
+#include "onnx/writable.h"
 
 namespace onnxport {
 namespace {
 
-constexpr int kIrVersion = 10;  // the first with metadata on nodes
+using onnx::FunctionProto, onnx::GraphProto, onnx::ModelProto, onnx::NodeProto;
+
 /// Longer expressions help no reader, so inside the graph those axes stay unnamed.
 constexpr size_t kLongestInnerAxis = 80;
 
@@ -19,162 +21,153 @@ void set_entry(onnx::StringStringEntryProto& entry, const std::string& key,
   entry.set_value(text);
 }
 
-onnx::TensorProto describe(const Tensor& tensor, const std::string& name) {
-  onnx::TensorProto proto;
-  proto.set_name(name);
-  proto.set_data_type(static_cast<int>(tensor.dtype()));
-  proto.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
-  return proto;
+template <typename Proto>
+void add_opsets(const Opsets& opsets, Proto& proto) {
+  for (const auto& [domain, version] : opsets) {
+    onnx::OperatorSetIdProto& entry = *proto.add_opset_import();
+    entry.set_domain(domain);
+    entry.set_version(version);
+  }
 }
 
-struct AttributeSetter {
-  onnx::AttributeProto& proto;
+std::string fields_of(const std::shared_ptr<const Extras>& extras) {
+  return extras != nullptr ? extras->fields : "";
+}
 
-  void operator()(int64_t number) const {
-    proto.set_type(onnx::AttributeProto::INT);
-    proto.set_i(number);
-  }
-  void operator()(double number) const {
-    proto.set_type(onnx::AttributeProto::FLOAT);
-    proto.set_f(static_cast<float>(number));
-  }
-  void operator()(const std::string& text) const {
-    proto.set_type(onnx::AttributeProto::STRING);
-    proto.set_s(text);
-  }
-  void operator()(const Ints& numbers) const {
-    proto.set_type(onnx::AttributeProto::INTS);
-    proto.mutable_ints()->Add(numbers.begin(), numbers.end());
-  }
-  void operator()(const std::vector<double>& numbers) const {
-    proto.set_type(onnx::AttributeProto::FLOATS);
-    for (const double number : numbers) proto.add_floats(static_cast<float>(number));
-  }
-  void operator()(const Tensor& tensor) const {
-    proto.set_type(onnx::AttributeProto::TENSOR);
-    *proto.mutable_t() = describe(tensor, "");
-    std::string& bytes = *proto.mutable_t()->mutable_raw_data();
-    tensor.stream([&](std::string_view piece) { bytes += piece; });
-  }
-  void operator()(const auto&) const {
-    throw Error("unsupported-attribute", "cannot write the attribute `{}`", proto.name());
-  }
-};
+/// Appends a ValueInfoProto, unless there is nothing to say.
+void append_type(std::string& message, int field, const Value& value) {
+  const Declaration declaration = declaration_of(value, kLongestInnerAxis);
+  if (!value.omitted && (declaration.dtype != DType::Unknown || !declaration.other_type.empty()))
+    append_field(message, field, declaration_message(value.name, declaration));
+}
 
-class GraphEncoder {
+/// A function has no initializers.
+std::string constant_node(const Value& value) {
+  NodeProto proto;
+  proto.set_op_type("Constant");
+  proto.add_output(value.name);
+  std::string message = proto.SerializeAsString();
+  append_field(message, NodeProto::kAttributeFieldNumber,
+               value.constant ? attribute_message("value", *value.constant)
+                              : attribute_message("sparse_value", *value.sparse));
+  return message;
+}
+
+class Encoder {
  public:
-  void encode(const Graph& graph, const std::string& name, onnx::GraphProto& proto) {
-    proto.set_name(name);
-    for (const Value* input : graph.inputs) encode(*input, SIZE_MAX, *proto.add_input());
-    for (const Value* output : graph.outputs) encode(*output, SIZE_MAX, *proto.add_output());
-    for (const Node* node : graph.nodes) {
-      encode(*node, *proto.add_node());
-      for (const Value* result : node->outputs)
-        if (!contains(graph.outputs, result))
-          encode(*result, kLongestInnerAxis, *proto.add_value_info());
+  /// An exported model says where each node comes from.
+  explicit Encoder(const Model& model) : with_locations_(model.extras == nullptr) {}
+
+  std::string graph(const Graph& graph, const std::string& name_if_none) const {
+    std::string message;
+    append_field(message, GraphProto::kNameFieldNumber,
+                 graph.name.empty() ? name_if_none : graph.name);
+    for (const Value* input : graph.inputs)
+      append_field(message, GraphProto::kInputFieldNumber,
+                   declaration_message(input->name, declaration_of(*input)));
+    for (const Value* output : graph.outputs)
+      append_field(message, GraphProto::kOutputFieldNumber,
+                   declaration_message(output->name, declaration_of(*output)));
+    const std::unordered_set<const Value*> outputs(graph.outputs.begin(), graph.outputs.end());
+    for (const Node* each : graph.nodes) {
+      append_field(message, GraphProto::kNodeFieldNumber, node(*each));
+      for (const Value* result : each->outputs)
+        if (!outputs.contains(result))
+          append_type(message, GraphProto::kValueInfoFieldNumber, *result);
     }
+    return std::move(message) + fields_of(graph.extras);
+  }
+
+  std::string function(const Function& function) const {
+    const Graph& graph = function.graph;
+    FunctionProto proto;
+    proto.set_name(function.op.substr(qualified_op(function.domain, "").size()));
+    proto.set_domain(function.domain);
+    if (!function.overload.empty()) proto.set_overload(function.overload);
+    for (const Value* input : graph.inputs) proto.add_input(input->name);
+    for (const Value* output : graph.outputs) proto.add_output(output->name);
+    for (const std::string& name : function.attribute_names) proto.add_attribute(name);
+    add_opsets(function.opsets, proto);
+    std::string message = proto.SerializeAsString();
+    for (const auto& [name, value] : function.defaults)
+      append_field(message, FunctionProto::kAttributeProtoFieldNumber,
+                   attribute_message(name, value));
+    // A function may be called with many types, so only those that it declared are written.
+    const auto declare = [&](const std::vector<Value*>& values) {
+      for (const Value* value : values)
+        if (value->declared != nullptr)
+          append_field(message, FunctionProto::kValueInfoFieldNumber,
+                       declaration_message(value->name, *value->declared));
+    };
+    declare(graph.inputs);
+    for (const Value* constant : stored_values(graph))
+      append_field(message, FunctionProto::kNodeFieldNumber, constant_node(*constant));
+    for (const Node* each : graph.nodes) {
+      append_field(message, FunctionProto::kNodeFieldNumber, node(*each));
+      declare(each->outputs);
+    }
+    return std::move(message) + fields_of(function.extras);
   }
 
  private:
-  void encode(const Node& node, onnx::NodeProto& proto) {
-    proto.set_op_type(node.op);
-    proto.set_name(node.name);
+  std::string node(const Node& node) const {
+    NodeProto proto;
+    proto.set_op_type(std::string(node.op_type()));
+    if (!node.name.empty()) proto.set_name(node.name);
+    if (!node.domain.empty()) proto.set_domain(node.domain);
+    if (!node.overload.empty()) proto.set_overload(node.overload);
     for (const Value* input : node.inputs) proto.add_input(input != nullptr ? input->name : "");
-    for (const Value* output : node.outputs) proto.add_output(output->name);
-    for (const auto& [key, attribute] : node.attributes) {
-      onnx::AttributeProto& entry = *proto.add_attribute();
-      entry.set_name(key);
-      std::visit(AttributeSetter{entry}, attribute);
+    for (const Value* output : node.outputs) proto.add_output(output->omitted ? "" : output->name);
+    if (with_locations_) {
+      set_entry(*proto.add_metadata_props(), "module", node.where->module);
+      set_entry(*proto.add_metadata_props(), "source", node.where->brief());
     }
+    std::string message = proto.SerializeAsString();
+    const auto add = [&](const std::string& name, std::string attribute) {
+      if (node.extras != nullptr && node.extras->attribute_fields.contains(name))
+        attribute += node.extras->attribute_fields.at(name);
+      append_field(message, NodeProto::kAttributeFieldNumber, attribute);
+    };
+    for (const auto& [name, value] : node.attributes) add(name, attribute_message(name, value));
+    std::map<std::string, std::vector<std::string>> lists;
     for (const auto& [key, body] : node.bodies) {
-      onnx::AttributeProto& entry = *proto.add_attribute();
-      entry.set_name(key);
-      entry.set_type(onnx::AttributeProto::GRAPH);
-      encode(body, node.name + "/" + key, *entry.mutable_g());
-    }
-    set_entry(*proto.add_metadata_props(), "module", node.where->module);
-    set_entry(*proto.add_metadata_props(), "source", node.where->brief());
-  }
-
-  void encode(const Value& value, size_t longest_axis, onnx::ValueInfoProto& proto) {
-    proto.set_name(value.name);
-    onnx::TypeProto::Tensor& type = *proto.mutable_type()->mutable_tensor_type();
-    type.set_elem_type(static_cast<int>(value.type.dtype));
-    onnx::TensorShapeProto& shape = *type.mutable_shape();
-    for (const Dim dim : value.type.shape) {
-      onnx::TensorShapeProto::Dimension& axis = *shape.add_dim();
-      if (dim.is_constant()) {
-        axis.set_dim_value(dim.integer());
-      } else if (text_of(dim).size() <= longest_axis) {
-        axis.set_dim_param(text_of(dim));
+      std::string encoded = graph(body, node.name + "/" + key);
+      if (body.position) {
+        std::vector<std::string>& list = lists[key.substr(0, key.rfind('['))];
+        list.resize(std::max(list.size(), *body.position + 1));
+        list[*body.position] = std::move(encoded);
+      } else {
+        add(key, attribute_message(key, {std::move(encoded)}, false));
       }
     }
+    for (const auto& [name, list] : lists) add(name, attribute_message(name, list, true));
+    return std::move(message) + fields_of(node.extras);
   }
 
-  const std::string& text_of(Dim dim) {
-    auto [entry, is_new] = texts_.try_emplace(dim);
-    if (is_new) entry->second = dim.str();
-    return entry->second;
-  }
-
-  std::unordered_map<Dim, std::string> texts_;
+  bool with_locations_;
 };
-
-std::string field_prefix(int field, size_t size) {
-  using Wire = google::protobuf::internal::WireFormatLite;
-  std::string bytes;
-  {
-    google::protobuf::io::StringOutputStream sink(&bytes);
-    google::protobuf::io::CodedOutputStream out(&sink);
-    out.WriteTag(Wire::MakeTag(field, Wire::WIRETYPE_LENGTH_DELIMITED));
-    out.WriteVarint64(size);
-  }
-  return bytes;
-}
 
 }  // namespace
 
 std::string model_header(const Model& model) {
-  onnx::ModelProto proto;
-  proto.set_ir_version(kIrVersion);
-  proto.set_producer_name("onnxport");
-  proto.set_producer_version(ONNXPORT_VERSION);
-  onnx::OperatorSetIdProto& opset = *proto.add_opset_import();
-  opset.set_domain("");
-  opset.set_version(kOpset);
+  ModelProto proto;
+  if (model.extras != nullptr) {
+    proto.MergeFromString(model.extras->fields);
+  } else {
+    proto.set_producer_name("onnxport");
+    proto.set_producer_version(ONNXPORT_VERSION);
+  }
+  proto.set_ir_version(model.ir_version);
+  add_opsets(model.opsets, proto);
   for (const auto& [key, text] : model.metadata) set_entry(*proto.add_metadata_props(), key, text);
-  return proto.SerializeAsString();
+  std::string message = proto.SerializeAsString();
+  for (const Function& function : model.functions)
+    append_field(message, ModelProto::kFunctionsFieldNumber, Encoder(model).function(function));
+  return message;
 }
 
-std::string graph_structure(const Graph& graph) {
-  onnx::GraphProto proto;
-  GraphEncoder().encode(graph, "main", proto);
-  return proto.SerializeAsString();
-}
-
-std::string tensor_header(const Value& constant) {
-  return describe(*constant.constant, constant.name).SerializeAsString();
-}
-
-std::string external_tensor(const Value& constant, const std::string& location, size_t offset) {
-  onnx::TensorProto proto = describe(*constant.constant, constant.name);
-  proto.set_data_location(onnx::TensorProto::EXTERNAL);
-  set_entry(*proto.add_external_data(), "location", location);
-  set_entry(*proto.add_external_data(), "offset", std::to_string(offset));
-  set_entry(*proto.add_external_data(), "length", std::to_string(constant.constant->byte_size()));
-  return proto.SerializeAsString();
-}
-
-std::string graph_prefix(size_t size) {
-  return field_prefix(onnx::ModelProto::kGraphFieldNumber, size);
-}
-
-std::string initializer_prefix(size_t size) {
-  return field_prefix(onnx::GraphProto::kInitializerFieldNumber, size);
-}
-
-std::string raw_data_prefix(size_t size) {
-  return field_prefix(onnx::TensorProto::kRawDataFieldNumber, size);
+std::string graph_structure(const Model& model) {
+  return Encoder(model).graph(model.graph, "main");
 }
 
 }  // namespace onnxport

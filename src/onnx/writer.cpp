@@ -1,8 +1,9 @@
 #include "onnx/writer.h"
 
-#include <unordered_set>
-
 #include "onnx/messages.h"
+#include "onnx/tensors.h"
+#include "onnx/wire.h"
+#include "onnx/writable.h"
 
 namespace onnxport {
 namespace {
@@ -27,42 +28,40 @@ size_t total_size(const Pieces& pieces) {
                                std::mem_fn(&Piece::size));
 }
 
-/// In the order of first use, those of bodies included.
-std::vector<const Value*> constants_of(const Graph& graph) {
-  std::vector<const Value*> constants;
-  std::unordered_set<const Value*> seen;
-  for_each_node(graph, [&](const Node& node) {
-    for (const Value* input : node.inputs)
-      if (input != nullptr && input->constant && seen.insert(input).second)
-        constants.push_back(input);
-  });
-  return constants;
-}
-
 struct Layout {
   Pieces model;
   Pieces data;
 };
 
 /// With a `data_name`, large constants go to that file.
-Layout lay_out(const Model& model, const std::string& structure,
+Layout lay_out(const Model& model, std::string_view structure,
                const std::optional<std::string>& data_name) {
-  Pieces graph = {{structure}}, data;
+  Layout layout;
   size_t offset = 0;
-  for (const Value* constant : constants_of(model.graph)) {
-    const Tensor& tensor = *constant->constant;
+  for (const Value* value : initializers(model)) {
+    const Extras* extras = value->extras.get();
+    const Tensor* tensor = value->constant ? &*value->constant : value->fallback.get();
     Piece message;
-    if (data_name && tensor.byte_size() >= kSmallestExternal) {
+    if (tensor == nullptr) {
+      message = {whole_tensor(*value->sparse, value->name, extras)};
+    } else if (tensor->dtype() == DType::String) {
+      message = {whole_tensor(*tensor, value->name, extras)};
+    } else if (data_name && tensor->byte_size() >= kSmallestExternal) {
       const size_t padding = (kPageSize - offset % kPageSize) % kPageSize;
-      message = {external_tensor(*constant, *data_name, offset + padding)};
-      data.push_back({std::string(padding, '\0'), &tensor});
-      offset += data.back().size();
+      message = {external_tensor(*tensor, value->name, extras, *data_name, offset + padding)};
+      offset += layout.data.emplace_back(Piece{std::string(padding, '\0'), tensor}).size();
     } else {
-      message = {tensor_header(*constant) + raw_data_prefix(tensor.byte_size()), &tensor};
+      message = {tensor_head(*tensor, value->name, extras), tensor};
     }
-    graph.push_back({initializer_prefix(message.size()) + message.head, message.tensor});
+    const int field = tensor != nullptr ? onnx::GraphProto::kInitializerFieldNumber
+                                        : onnx::GraphProto::kSparseInitializerFieldNumber;
+    layout.model.push_back({field_prefix(field, message.size()) + message.head, message.tensor});
   }
-  return {Pieces{{model_header(model) + graph_prefix(total_size(graph))}} + graph, data};
+  const size_t graph_size = structure.size() + total_size(layout.model);
+  std::string head = model_header(model);
+  head.append(field_prefix(onnx::ModelProto::kGraphFieldNumber, graph_size)).append(structure);
+  layout.model.insert(layout.model.begin(), Piece{std::move(head)});
+  return layout;
 }
 
 void write_pieces(const Pieces& pieces, OutputFile file, const Interrupt& interrupt) {
@@ -83,7 +82,7 @@ void write_pieces(const Pieces& pieces, OutputFile file, const Interrupt& interr
 
 Written write_model(const Model& model, const Staging& staging, const Interrupt& interrupt,
                     size_t limit) {
-  const std::string structure = graph_structure(model.graph);
+  const std::string structure = graph_structure(model);
   Layout layout = lay_out(model, structure, std::nullopt);
   if (total_size(layout.model) > limit)
     layout = lay_out(model, structure, staging.data().filename());

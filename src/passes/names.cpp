@@ -1,24 +1,11 @@
-#include <unordered_map>
+#include "support/names.h"
+
 #include <unordered_set>
 
 #include "passes/passes.h"
 
 namespace onnxport {
 namespace {
-
-/// Hands out each name once: "Add", then "Add_1", "Add_2".
-class Names {
- public:
-  std::string take(const std::string& stem) {
-    std::string name = stem;
-    while (!taken_.insert(name).second) name = fmt::format("{}_{}", stem, ++last_suffix_[stem]);
-    return name;
-  }
-
- private:
-  std::unordered_set<std::string> taken_;
-  std::unordered_map<std::string, size_t> last_suffix_;
-};
 
 std::string in_module(const Node& node, const std::string& name) {
   return node.where->module.empty() ? name : node.where->module + "/" + name;

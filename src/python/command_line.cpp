@@ -7,6 +7,7 @@
 #include "cli/cli.h"
 #include "python/errors.h"
 #include "python/export.h"
+#include "python/runtime.h"
 
 namespace onnxport::python {
 namespace nb = nanobind;
@@ -15,7 +16,7 @@ namespace {
 /// Stands for an `onnxport._cli.Host`.
 class PythonHost : public Host {
  public:
-  explicit PythonHost(nb::handle host) : host_(host) {}
+  explicit PythonHost(nb::handle host) : host_(host), runtime_(host.attr("runtime")) {}
 
   bool build_model(const std::string& factory,
                    const std::optional<std::filesystem::path>& weights) override {
@@ -31,6 +32,12 @@ class PythonHost : public Host {
     return call<Report>("export_model", raw_tensors(keywords), options);
   }
 
+  Runtime* runtime() override { return &runtime_; }
+  void interrupt() override { check_signals(); }
+  Feed load_arrays(const std::filesystem::path& path) override {
+    return feed_from(call<nb::dict>("load_arrays", path));
+  }
+
  private:
   template <typename Result, typename... Args>
   Result call(const char* method, const Args&... args) {
@@ -44,6 +51,7 @@ class PythonHost : public Host {
   }
 
   nb::handle host_;
+  PythonRuntime runtime_;
 };
 
 std::tuple<int, nb::str, nb::str> run(const std::vector<nb::bytes>& arguments, nb::handle adapter) {
@@ -51,7 +59,13 @@ std::tuple<int, nb::str, nb::str> run(const std::vector<nb::bytes>& arguments, n
   const auto text = [](const nb::bytes& argument) {
     return std::string(argument.c_str(), argument.size());
   };
-  const Outcome outcome = run_command(mapped(arguments, text), host);
+  Outcome outcome;
+  try {
+    outcome = run_command(mapped(arguments, text), host);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_KeyboardInterrupt)) throw;
+    outcome = interrupted(mapped(arguments, text));
+  }
   return {outcome.status, to_str(outcome.out), to_str(outcome.err)};
 }
 

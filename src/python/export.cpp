@@ -8,26 +8,12 @@
 #include "driver/export.h"
 #include "python/capture.h"
 #include "python/errors.h"
+#include "python/runtime.h"
 #include "python/tensors.h"
 
 namespace onnxport::python {
 namespace nb = nanobind;
 namespace {
-
-void check_signals() {
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-}
-
-template <typename... Args>
-nb::object call_method(nb::handle object, const char* name, const Args&... args) {
-  return calling_python([&] { return object.attr(name)(args...); });
-}
-
-Tensors borrow_all(const nb::object& list) {
-  Tensors tensors;
-  for (const nb::handle tensor : list) tensors.push_back(borrow_tensor(tensor));
-  return tensors;
-}
 
 /// Stands for an `onnxport._source.Source`.
 class TorchModel : public Exportable {
@@ -53,12 +39,10 @@ class TorchModel : public Exportable {
     return captured;
   }
 
-  Tensors run(const Tensors& inputs) override {
-    return borrow_all(call_method(source_, "run", mapped(inputs, raw_tensor)));
-  }
+  Tensors run(const Tensors& inputs) override { return PythonSource(source_).run(inputs); }
 
   Tensors run_with_noise(const Tensors& inputs, int seed) override {
-    return borrow_all(call_method(source_, "run_with_noise", mapped(inputs, raw_tensor), seed));
+    return PythonSource(source_).run_with_noise(inputs, seed);
   }
 
  private:
@@ -67,21 +51,6 @@ class TorchModel : public Exportable {
   }
 
   nb::handle source_;
-};
-
-/// Stands for an `onnxport._runtime.OnnxRuntime`.
-class PythonRuntime : public Runtime {
- public:
-  explicit PythonRuntime(nb::handle adapter) : adapter_(adapter) {}
-
-  std::string name() override { return from_str(call_method(adapter_, "name")); }
-  void load(const std::filesystem::path& file) override { call_method(adapter_, "load", file); }
-  Tensors run(const std::vector<NamedTensor>& inputs) override {
-    return borrow_all(call_method(adapter_, "run", raw_tensors(inputs)));
-  }
-
- private:
-  nb::handle adapter_;
 };
 
 Report export_source(nb::handle source, nb::handle adapter, const ExportOptions& options) {
@@ -101,20 +70,6 @@ Report export_source(nb::handle source, nb::handle adapter, const ExportOptions&
 }
 
 }  // namespace
-
-nb::tuple raw_tensor(const Tensor& tensor) {
-  nb::bytearray bytes;
-  bytes.resize(tensor.byte_size());
-  char* end = static_cast<char*>(bytes.data());
-  tensor.stream([&](std::string_view piece) { end = std::ranges::copy(piece, end).out; });
-  return nb::make_tuple(bytes, name_of(tensor.dtype()), tensor.shape());
-}
-
-nb::dict raw_tensors(const std::vector<NamedTensor>& tensors) {
-  nb::dict raw;
-  for (const auto& [name, tensor] : tensors) raw[to_str(name)] = raw_tensor(tensor);
-  return raw;
-}
 
 void bind_export(nb::module_& module) { module.def("export", export_source); }
 

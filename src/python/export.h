@@ -7,7 +7,7 @@
 
 namespace onnxport::python {
 
-/// A copy as the package takes it: (bytearray, dtype name, shape).
+/// A copy as the package takes it: (bytearray or list of strings, dtype name, shape).
 nanobind::tuple raw_tensor(const Tensor& tensor);
 /// The same, in a dict by name.
 nanobind::dict raw_tensors(const std::vector<NamedTensor>& tensors);
@@ -15,6 +15,7 @@ nanobind::dict raw_tensors(const std::vector<NamedTensor>& tensors);
 void bind_options(nanobind::module_& module);
 void bind_report(nanobind::module_& module);
 void bind_export(nanobind::module_& module);
+void bind_files(nanobind::module_& module);
 void bind_command_line(nanobind::module_& module);
 
 }  // namespace onnxport::python

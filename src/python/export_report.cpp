@@ -37,9 +37,16 @@ nb::str text_of(const Report& report) { return to_str(to_text(report)); }
 
 void bind_parts(nb::module_& module) {
   nb::class_<Port>(module, "Port", "An input or output of the file.")
-      .def_ro("name", &Port::name)
+      .def_prop_ro("name", [](const Port& port) { return to_str(port.name); })
       .def_prop_ro("dtype", [](const Port& port) { return name_of(port.type.dtype); })
-      .def_prop_ro("shape", [](const Port& port) { return mapped(port.type.shape, axis_of); });
+      .def_prop_ro("shape", [](const Port& port) {
+        return port.type.ranked ? std::optional(mapped(port.type.shape, axis_of)) : std::nullopt;
+      });
+  nb::class_<SourceFile>(module, "SourceFile", "The file that was converted, or compared with.")
+      .def_ro("path", &SourceFile::path)
+      .def_ro("bytes", &SourceFile::bytes)
+      .def_ro("nodes", &SourceFile::nodes)
+      .def_ro("opset", &SourceFile::opset);
   nb::class_<Requirement>(module, "Requirement", "A condition that the model puts on the sizes.")
       .def_prop_ro("condition", [](const Requirement& self) { return self.cond.str(); })
       .def_prop_ro("when", [](const Requirement& self) { return unless_true(self.when); })
@@ -64,6 +71,7 @@ void bind_parts(nb::module_& module) {
       .def_ro("runtime", &Verification::runtime)
       .def_ro("trials", &Verification::trials)
       .def_ro("never_finite", &Verification::never_finite)
+      .def_ro("seeded", &Verification::seeded)
       .def_prop_ro("largest_error", &Verification::largest_error);
 }
 
@@ -71,7 +79,7 @@ void bind_parts(nb::module_& module) {
 
 void bind_report(nb::module_& module) {
   bind_parts(module);
-  nb::class_<Report>(module, "Report", "What an export did. Print it for a summary.")
+  nb::class_<Report>(module, "Report", "What a command did. Print it for a summary.")
       .def_ro("path", &Report::path)
       .def_ro("data_path", &Report::data_path)
       .def_ro("bytes", &Report::bytes)
@@ -86,6 +94,12 @@ void bind_report(nb::module_& module) {
       .def_ro("branches", &Report::branches)
       .def_ro("notes", &Report::notes)
       .def_ro("verification", &Report::verification)
+      .def_prop_ro("unverified",
+                   [](const Report& self) {
+                     return self.unverified.empty() ? std::nullopt
+                                                    : std::optional(to_str(self.unverified));
+                   })
+      .def_ro("source", &Report::source)
       .def("to_json", nb::overload_cast<const Report&>(to_json))
       .def("__str__", text_of)
       .def("__repr__", text_of);

@@ -12,5 +12,6 @@ NB_MODULE(_native, module) {
   bind_report(module);
   bind_capture(module);
   bind_export(module);
+  bind_files(module);
   bind_command_line(module);
 }

@@ -26,6 +26,13 @@ class Runtime {
   virtual std::string name() = 0;
   virtual void load(const std::filesystem::path& file) = 0;
   virtual Tensors run(const std::vector<NamedTensor>& inputs) = 0;
+
+  /// Loads it without the runtime's own optimizations.
+  virtual void load_as_written(const std::filesystem::path& file) { load(file); }
+  /// The tensors in each output: a sequence has any number, and a map its keys and its values.
+  virtual std::vector<Tensors> run_nested(const std::vector<NamedTensor>& inputs) {
+    return mapped(run(inputs), [](const Tensor& output) { return Tensors{output}; });
+  }
 };
 
 }  // namespace onnxport

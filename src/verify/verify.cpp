@@ -4,6 +4,7 @@
 
 #include "verify/compare.h"
 #include "verify/inputs.h"
+#include "verify/wording.h"
 
 namespace onnxport {
 namespace {
@@ -13,26 +14,6 @@ constexpr const char* kWhatToDo =
     "nothing was written; unless the model is random or acts differently while it is exported, "
     "this "
     "is a fault in onnxport: please report it";
-
-std::string type_text(const Tensor& tensor) {
-  return TensorType{tensor.dtype(), {tensor.shape().begin(), tensor.shape().end()}}.str();
-}
-
-bool same_type(const Tensor& a, const Tensor& b) {
-  return a.dtype() == b.dtype() && a.shape() == b.shape();
-}
-
-std::string position_text(int64_t index, const Ints& shape) {
-  Dims position;
-  for (size_t axis = 0; const int64_t stride : contiguous_strides(shape))
-    position.emplace_back(index / stride % shape[axis++]);
-  return to_string(position);
-}
-
-std::string occasion(const Trial& trial) {
-  return trial.sizes.sizes().empty() ? fmt::format("({})", trial.purpose)
-                                     : fmt::format("at {} ({})", trial.sizes.str(), trial.purpose);
-}
 
 Error differs(const Value& output, const Trial& trial, const std::string& how) {
   return Error("verification-failed", "output `{}` is wrong {}: {}", output.name, occasion(trial),
@@ -131,12 +112,8 @@ class Verifier {
         trial.needed_noise = true;
       }
       if (result.wrong > 0)
-        throw differs(output, trial,
-                      fmt::format("{} of {} elements differ, with an error of {:.2g}", result.wrong,
-                                  got[i].numel(), result.error))
-            .note(fmt::format("at {} the file gives {:.7g}, the model {:.7g}",
-                              position_text(result.worst, got[i].shape()), result.got,
-                              result.expected));
+        throw differs(output, trial, extent_text(result, got[i]))
+            .note(worst_text(result, got[i], "the model"));
       trial.error = std::max(trial.error, result.error);
     }
   }

@@ -11,6 +11,8 @@ struct Verification {
   std::vector<Trial> trials;
   /// Outputs in which the source gave nothing but NaN and infinity, so that agreeing shows little.
   std::vector<std::string> never_finite;
+  /// Whether the random operators of both files were given the same seeds.
+  bool seeded = false;
 
   double largest_error() const;
 };

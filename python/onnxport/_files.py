@@ -1,0 +1,81 @@
+"""The public functions for ONNX files, which need no PyTorch."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from onnxport import _native
+from onnxport._api import Ranges, Shapes, require_torch
+from onnxport._arrays import read_examples
+from onnxport._error import bad_argument
+from onnxport._runtime import OnnxRuntime
+
+if TYPE_CHECKING:
+    import torch
+
+File = str | os.PathLike[str]
+Example = Mapping[str, Any] | File
+
+
+def convert(
+    source: File,
+    path: File,
+    shapes: Shapes | None = None,
+    ranges: Ranges | None = None,
+    target: str = "onnxruntime",
+    opset: int | None = None,
+    verify: bool = True,
+    *,
+    examples: Sequence[Example] = (),
+    keep_weight_inputs: bool = False,
+) -> _native.Report:
+    """Simplify the ONNX file `source` into `path`, after checking that both compute the same.
+
+    Args:
+        shapes: Shapes like `"1,3,H,W"`, by input. A number fixes an axis, and a name labels it.
+        ranges: The inclusive range in which to verify each labelled axis.
+        target: The runtime that the file is for.
+        opset: Write exactly this opset, or fail. If left out, the source's is kept.
+        verify: Run both files at several sizes and compare them.
+        examples: Real inputs to verify on: dicts of arrays by input, or .npz or .npy files.
+        keep_weight_inputs: Do not make constants of inputs that have an initializer.
+
+    Raises:
+        onnxport.Error: Any older file at `path` is then as it was.
+    """
+    if not isinstance(source, str | os.PathLike):
+        raise bad_argument(f"`source` must be the name of a file, not a {type(source).__name__}")
+    options = _native.read_options(path, shapes, ranges, target, opset, verify)
+    given = read_examples(examples)
+    return _native.convert(source, options, given, bool(keep_weight_inputs), OnnxRuntime())
+
+
+def verify(
+    model_or_path: "torch.nn.Module | File",
+    path: File,
+    *,
+    shapes: Shapes | None = None,
+    ranges: Ranges | None = None,
+    examples: Sequence[Example] = (),
+) -> _native.Report:
+    """Check that the ONNX file `path` computes what another file or a PyTorch model does.
+
+    Args:
+        model_or_path: The reference. A model gets the file's inputs by name if `forward` has
+            parameters of those names, and otherwise by position.
+        shapes: Shapes like `"1,3,H,W"` to run at, by input, in place of the declared ones.
+        ranges: The inclusive range of each labelled axis.
+        examples: Real inputs to run on: dicts of arrays by input, or .npz or .npy files.
+
+    Raises:
+        onnxport.Error: If the two differ, or cannot be run.
+    """
+    options = _native.read_options(path, shapes, ranges, "onnxruntime", None, True)
+    given = read_examples(examples)
+    if isinstance(model_or_path, str | os.PathLike):
+        return _native.verify_against_file(model_or_path, options, given, OnnxRuntime())
+    require_torch()
+    from onnxport._reference import Reference
+
+    reference = Reference(model_or_path, _native.input_names(path))
+    return _native.verify_against_model(reference, options, given, OnnxRuntime())

@@ -1,0 +1,37 @@
+"""A PyTorch model as the reference for a file that already exists."""
+
+import inspect
+from typing import Any
+
+import torch
+
+from onnxport._arrays import RawTensor
+from onnxport._source import Source, checked_model, to_torch
+
+
+class Reference:
+    """The methods of the C++ `Source`, given the names of the file's inputs."""
+
+    def __init__(self, model: Any, names: list[str]) -> None:
+        self._model = checked_model(model)
+        parameters = inspect.signature(self._model.forward).parameters.values()
+        keywords = {
+            p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)
+        }
+        self._names = names if keywords.issuperset(names) else None
+
+    def run(self, inputs: list[RawTensor]) -> list[torch.Tensor]:
+        source = self._source(inputs)
+        with source.evaluating():
+            return source.run(inputs)
+
+    def run_with_noise(self, inputs: list[RawTensor], seed: int) -> list[torch.Tensor]:
+        source = self._source(inputs)
+        with source.evaluating():
+            return source.run_with_noise(inputs, seed)
+
+    def _source(self, inputs: list[RawTensor]) -> Source:
+        given = list(map(to_torch, inputs))
+        if self._names is None:
+            return Source(self._model, given, None, ())
+        return Source(self._model, (), dict(zip(self._names, given, strict=True)), ())

@@ -1,0 +1,167 @@
+#include "driver/convert.h"
+
+#include "driver/inputs.h"
+#include "onnx/reader.h"
+#include "onnx/writable.h"
+#include "ops/schema.h"
+#include "opset/opset.h"
+#include "passes/simplify.h"
+#include "support/faults.h"
+
+namespace onnxport {
+namespace fs = std::filesystem;
+namespace {
+
+/// ONNX Runtime runs no older one.
+constexpr int kOldestOpset = 7;
+
+void check_options(const ConvertOptions& options) {
+  check_target({.target = options.target});
+  if (options.opset && (*options.opset < kOldestOpset || *options.opset > newest_opset()))
+    throw Error("unsupported-opset", "onnxport cannot write opset {}", *options.opset)
+        .help(fmt::format("ask for one from {} to {}", kOldestOpset, newest_opset()))
+        .usage();
+}
+
+/// Converting a file onto itself is fine, but another output must leave the source whole.
+void check_spares_source(const Loaded& source, const fs::path& source_path, const Staging& staging,
+                         bool has_data_file) {
+  const fs::path model = fs::weakly_canonical(source_path);
+  if (model == staging.destination()) return;
+  const fs::path data = fs::path(staging.destination()) += ".data";
+  for (const fs::path& path : source.data_paths + std::vector{model})
+    if (path == staging.destination() || (has_data_file && path == data))
+      throw Error("cannot-write", "the output would replace `{}`, which is part of the source",
+                  path.string())
+          .help("choose another name for the output")
+          .usage();
+}
+
+class Conversion {
+ public:
+  Conversion(const ConvertOptions& options, Runtime* runtime, const Interrupt& interrupt)
+      : options_(options),
+        runtime_(runtime),
+        interrupt_(interrupt),
+        source_(read_model(options.source, interrupt)),
+        model_(*source_.model),
+        staging_(options.destination) {}
+
+  Report run() {
+    report_.source = {options_.source, source_.bytes, source_.nodes, standard_opset()};
+    prepare_inputs();
+    rewrite();
+    make_writable(model_);
+    const Written written = write_model(model_, staging_, interrupt_, options_.largest_single_file);
+    check_spares_source(source_, options_.source, staging_, written.has_data_file);
+    describe_files(written, staging_, options_.destination, report_);
+    describe_model(model_, report_);
+    if (options_.verify) verify();
+    interrupt_();
+    staging_.commit();
+    return std::move(report_);
+  }
+
+ private:
+  /// 0 if the model imports none.
+  int standard_opset() const { return model_.opsets.contains("") ? model_.opsets.at("") : 0; }
+
+  void prepare_inputs() {
+    if (!options_.keep_weight_inputs && !source_.has_training_info) {
+      const std::vector<std::string> names = freeze_weight_inputs(model_);
+      if (!names.empty())
+        report_.notes.push_back(fmt::format(
+            "inputs that have an initializer are now constants: `{}`{}; to keep them, use "
+            "`--keep-weight-inputs`",
+            names[0], names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : ""));
+    }
+    set_input_shapes(model_, options_.shapes);
+  }
+
+  /// Why the nodes must stay as they are; empty if they need not.
+  std::string reason_to_keep_nodes() const {
+    if (source_.has_training_info) return "its training information refers to them";
+    if (standard_opset() > newest_opset())
+      return fmt::format("the newest opset that onnxport knows is {}", newest_opset());
+    if (standard_opset() == 0 && !options_.opset) return "it imports no standard operators";
+    return "";
+  }
+
+  void rewrite() {
+    const int before = standard_opset();
+    if (const std::string reason = reason_to_keep_nodes(); !reason.empty()) {
+      if (options_.opset.value_or(before) != before)
+        throw Error("unsupported-opset", "the model's nodes cannot be changed: {}", reason);
+      report_.notes.push_back("the model's nodes are unchanged: " + reason);
+      return;
+    }
+    const int target = static_cast<int>(options_.opset.value_or(std::max(before, kOldestOpset)));
+    if (target != before && !options_.opset)
+      report_.notes.push_back(fmt::format("opset {} is the oldest that the target runs", target));
+    SimplifyOptions how{.opset = target, .interrupt = interrupt_};
+    if (runtime_ != nullptr)
+      how.evaluate = [&](Model& part) { return evaluate(part, std::max(before, target)); };
+    Facts facts = facts_of_inputs(model_.graph);
+    opset::raise(model_);
+    simplify(model_, facts, how);
+    opset::lower(model_, facts, target);
+    // Whoever asks for an opset has a runtime that may be just as old.
+    if (target != before) model_.ir_version = lowest_ir_version(model_);
+  }
+
+  std::optional<Tensors> evaluate(Model& part, int opset) {
+    const Staging scratch(staging_.model().replace_filename("constants.onnx"));
+    try {
+      Facts facts({}, {});
+      part.opsets = model_.opsets;
+      opset::lower(part, facts, opset);
+      part.ir_version = lowest_ir_version(part);
+      make_writable(part);
+      write_model(part, scratch, interrupt_);
+      runtime_->load_as_written(scratch.model());
+      return runtime_->run({});
+    } catch (const Error&) {
+      return std::nullopt;  // the nodes then stay
+    }
+  }
+
+  void verify() {
+    if (runtime_ == nullptr) {
+      report_.unverified = "this build of onnxport has no ONNX Runtime";
+      return;
+    }
+    try {
+      // The written file declares the shapes that were asked for.
+      report_.verification =
+          verify_file(options_.source, staging_.model(), {{}, options_.ranges, options_.examples},
+                      *runtime_, interrupt_);
+    } catch (Error& error) {
+      const Diagnostic& cause = error.diagnostic;
+      if (cause.code == kCannotRunSource) {
+        report_.unverified = join(std::vector{cause.message} + cause.notes, ": ");
+        return;
+      }
+      error.note("nothing was written; `--no-verify` writes the file without running it");
+      if (cause.fault == Fault::Model)
+        error.help("this is a fault in onnxport or in the runtime: please report it");
+      throw;
+    }
+  }
+
+  const ConvertOptions& options_;
+  Runtime* runtime_;
+  const Interrupt& interrupt_;
+  Loaded source_;
+  Model& model_;
+  Staging staging_;
+  Report report_{.target = kDefaultTarget};
+};
+
+}  // namespace
+
+Report convert_model(const ConvertOptions& options, Runtime* runtime, const Interrupt& interrupt) {
+  check_options(options);
+  return with_faults_as_errors([&] { return Conversion(options, runtime, interrupt).run(); });
+}
+
+}  // namespace onnxport

@@ -1,0 +1,21 @@
+// Convert from end to end: read, raise, simplify, lower, write, verify, commit.
+#pragma once
+
+#include "driver/export.h"
+#include "verify/files.h"
+
+namespace onnxport {
+
+/// `shapes` fix the sizes of inputs; a name there is a label. `ranges` only steer verification.
+struct ConvertOptions : ExportOptions {
+  std::filesystem::path source;
+  /// Otherwise, an initializer that is also listed as an input becomes a constant.
+  bool keep_weight_inputs = false;
+  std::vector<Feed> examples;
+};
+
+/// `runtime` verifies, and folds the constants that C++ cannot; it may be null. If anything throws,
+/// the destination is as it was.
+Report convert_model(const ConvertOptions& options, Runtime* runtime, const Interrupt& interrupt);
+
+}  // namespace onnxport

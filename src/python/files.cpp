@@ -1,0 +1,62 @@
+// The entry points for ONNX files. Each takes options whose destination is the file in question.
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/vector.h>
+
+#include "driver/convert.h"
+#include "driver/verify.h"
+#include "onnx/reader.h"
+#include "python/errors.h"
+#include "python/export.h"
+#include "python/runtime.h"
+
+namespace onnxport::python {
+namespace nb = nanobind;
+namespace {
+
+using Path = std::filesystem::path;
+using Examples = std::vector<nb::dict>;
+
+TrialOptions trials_of(const ExportOptions& options, const Examples& examples) {
+  return {options.shapes, options.ranges, mapped(examples, feed_from)};
+}
+
+Report convert(const Path& source, const ExportOptions& options, const Examples& examples,
+               bool keep_weight_inputs, nb::handle adapter) {
+  PythonRuntime runtime(adapter);
+  return convert_model({options, source, keep_weight_inputs, mapped(examples, feed_from)}, &runtime,
+                       check_signals);
+}
+
+Report verify_against_file(const Path& reference, const ExportOptions& options,
+                           const Examples& examples, nb::handle adapter) {
+  PythonRuntime runtime(adapter);
+  return verify_model(reference, options.destination, trials_of(options, examples), runtime,
+                      check_signals);
+}
+
+Report verify_against_model(nb::handle reference, const ExportOptions& options,
+                            const Examples& examples, nb::handle adapter) {
+  PythonRuntime runtime(adapter);
+  PythonSource source(reference);
+  return verify_model(source, options.destination, trials_of(options, examples), runtime,
+                      check_signals);
+}
+
+std::vector<nb::str> input_names(const Path& file) {
+  const Loaded loaded = read_model(file, check_signals);
+  std::vector<nb::str> names;
+  for (const Value* input : loaded.model->graph.inputs)
+    if (input->fallback == nullptr) names.push_back(to_str(input->name));
+  return names;
+}
+
+}  // namespace
+
+void bind_files(nb::module_& module) {
+  module.def("convert", convert);
+  module.def("input_names", input_names);
+  module.def("verify_against_file", verify_against_file);
+  module.def("verify_against_model", verify_against_model);
+}
+
+}  // namespace onnxport::python
