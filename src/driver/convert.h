@@ -2,6 +2,7 @@
 #pragma once
 
 #include "driver/export.h"
+#include "edit/edits.h"
 #include "verify/files.h"
 
 namespace onnxport {
@@ -12,6 +13,7 @@ struct ConvertOptions : ExportOptions {
   /// Otherwise, an initializer that is also listed as an input becomes a constant.
   bool keep_weight_inputs = false;
   std::vector<Feed> examples;
+  Edits edits;
 };
 
 /// `runtime` verifies, and folds the constants that C++ cannot; it may be null. If anything throws,
