@@ -32,6 +32,10 @@ bool share_memory(nb::handle a, nb::handle b) {
   return nb::cast<bool>(test(a, b));
 }
 
+bool is_shared_with_numpy(nb::handle tensor) {
+  return !nb::cast<bool>(tensor.attr("untyped_storage")().attr("resizable")());
+}
+
 /// PyTorch runs these by itself, around calls that its function hook never sees.
 bool is_bookkeeping(const Schema& schema) {
   static const std::vector<std::string> stems = {"alias",      "detach", "detach_", "empty",
@@ -67,7 +71,11 @@ class Dispatch {
                   schema_.name)
           .help("use the Python module that it was made from, or export with fixed shapes");
     }
-    if (schema_.stem == "lift_fresh") return adopt(given_[0]);
+    if (schema_.stem == "lift_fresh")
+      return adopt(is_shared_with_numpy(given_[0])
+                       ? given_[0]
+                       : session_.hooks().attr("outside_inference")(given_[0].attr("clone"),
+                                                                    nb::tuple(), nb::dict()));
     if (schema_.stem == "detach_") return given_[0];
     bool traced = schema_.is_random;
     for (const nb::object& arg : given_) traced |= is_traced(session_, arg);
@@ -124,11 +132,13 @@ class Dispatch {
     return tensor;
   }
 
-  nb::object run_kernel() {
+  /// A constant may end up in a cache, where an inference tensor would break later training.
+  nb::object run_kernel(bool is_lasting = false) {
     const nb::object args = concrete(session_, args_), kwargs = concrete(session_, kwargs_);
     operands_ = tensors_in(args_);
     stand_ins_ = tensors_in(args);
-    nb::object result = op_(*args, **kwargs);
+    nb::object result = is_lasting ? session_.hooks().attr("outside_inference")(op_, args, kwargs)
+                                   : op_(*args, **kwargs);
     // Whatever the memory held must not reach the file.
     if (schema_.stem.starts_with("empty") || schema_.stem.starts_with("new_empty"))
       result.attr("zero_")();
@@ -150,7 +160,7 @@ class Dispatch {
     for (const PlacePtr& place : written_places()) Memory::prepare_write(*place, false);
     if (schema_.changes_view)
       tracker_.place_of(given_[0])->bytes = Tracker::bytes_of(alias_of(given_[0]));
-    const nb::object result = run_kernel();
+    const nb::object result = run_kernel(schema_.written.empty() && !schema_.may_alias);
     if (!schema_.written.empty() && !schema_.changes_view) return result;
     const Objects results = tensors_in(result);
     for (size_t i = 0; i < results.size(); ++i) {
@@ -221,6 +231,9 @@ class Dispatch {
       throw unsupported();
     if (schema_.changes_view && target->bytes)
       target->bytes = Tracker::bytes_of(alias_of(given_[0]));
+    if (call.in_place && target->is_constant() && is_shared_with_numpy(given_[0]))
+      throw Error("lost-tensor", "this writes into memory that a NumPy array shares")
+          .help("write to a `clone()`");
     if (call.in_place) Memory::prepare_write(*target, true);
     nb::object result = run_kernel_at_legal_sizes(call);
     Objects results = tensors_in(result);
@@ -242,25 +255,39 @@ class Dispatch {
 
   /// Sizes found for the other side of a branch may break a requirement that is met only now.
   nb::object run_kernel_at_legal_sizes(Call call) {
+    Recorder& recorder = session_.recorder();
     for (;;) {
       try {
         return run_kernel();
       } catch (const nb::python_error& error) {
-        if (session_.recorder().epoch() == 0 || !error.matches(PyExc_Exception)) throw;
+        if (!error.matches(PyExc_Exception)) throw;
         if (!operands_.empty()) call.dtype = dtype_from(operands_[0].attr("dtype"));
-        if (!can_lower(call)) throw;
-        if (session_.facts().point_is_legal())
-          throw session_.recorder().untraced(shown(error.value()));
-        if (!session_.recorder().move_to_legal_sizes()) throw;
+        const Lowered lowered = try_to_lower(call);
+        if (lowered == Lowered::Rejected) throw;  // under a recorded condition
+        if (recorder.epoch() != 0 && lowered == Lowered::Yes) {
+          if (session_.facts().point_is_legal()) throw recorder.untraced(shown(error.value()));
+          if (recorder.move_to_legal_sizes()) continue;
+        }
+        recorder.refuse_unless_raising(
+            Error("caught-exception", "the model catches an error that other inputs may not raise")
+                .at(*recorder.where())
+                .note(shown(error.value()))
+                .help("test the sizes with `if` instead"));
+        throw;
       }
     }
   }
 
-  static bool can_lower(const Call& call) {
+  enum class Lowered : uint8_t { Yes, No, Rejected };
+
+  static Lowered try_to_lower(const Call& call) {
     try {
-      return !lower(call).empty();
-    } catch (const std::exception&) {
-      return false;
+      lower(call);
+      return Lowered::Yes;
+    } catch (const Error& error) {
+      return error.diagnostic.code == Recorder::kRejected ? Lowered::Rejected : Lowered::No;
+    } catch (const std::logic_error&) {  // lowerings count on arguments that PyTorch accepts
+      return Lowered::No;
     }
   }
 

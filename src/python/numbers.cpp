@@ -120,7 +120,10 @@ void bind_node_protocol(nb::class_<Size>& node) {
     });
   node.def("is_nested_int", [](const Size&) { return false; })
       .def("has_hint", [](const Size&) { return true; })
-      .def("maybe_as_int", [](const Size&) -> nb::object { return nb::none(); })
+      .def("maybe_as_int",
+           [](const Size& size) {
+             return size.current().is_constant() ? plain_number(size.current()) : nb::none();
+           })
       .def("clone", [](const Size& size) { return size; })
       .def("sym_float", [](const Size& size) { return size_for(to_real(size.current())); });
 }

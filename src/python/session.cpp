@@ -28,7 +28,9 @@ void Session::begin_attempt(const std::vector<nb::object>& inputs) {
   attempt_ = ++attempts;
   capture_ = {std::make_unique<Model>(),
               std::make_unique<Facts>(signature_.ranges, signature_.example)};
-  recorder_.emplace(capture_, signature_, [this] { hooks_.attr("before_fork")(); });
+  recorder_.emplace(capture_, signature_,
+                    Recorder::Host{[this] { hooks_.attr("before_fork")(); },
+                                   [this] { return nb::cast<bool>(hooks_.attr("may_catch")()); }});
   tracker_->start_attempt(*recorder_);
   for (size_t i = 0; i < inputs.size(); ++i)
     tracker_->bind(inputs[i], recorder_->memory().fresh(recorder_->inputs().at(i)));

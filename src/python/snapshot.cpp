@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
@@ -22,39 +23,109 @@ constexpr std::array<std::string_view, 9> kForeign = {"_io",      "asyncio", "co
                                                       "enum",     "logging", "multiprocessing",
                                                       "onnxport", "queue",   "threading"};
 
-/// A dict's keys and values alternate. A cell holds one item or none.
+/// Larger arrays are tables, which no model changes.
+constexpr size_t kLargestArray = size_t{1} << 20;
+
+bool is_array(nb::handle object) {
+  return std::string_view(Py_TYPE(object.ptr())->tp_name) == "numpy.ndarray";
+}
+
+bool is_collection(nb::handle object) {
+  return PyList_Check(object.ptr()) || PySet_Check(object.ptr()) ||
+         std::string_view(Py_TYPE(object.ptr())->tp_name) == "collections.deque";
+}
+
+/// The descriptors of a class's `__slots__`.
+Items slots_of(nb::handle type) {
+  Items slots;
+  for (const nb::handle base : type.attr("__mro__"))
+    if (base.attr("__dict__").attr("__contains__")("__slots__").is(Py_True))
+      for (const nb::handle member : base.attr("__dict__").attr("values")())
+        if (Py_IS_TYPE(member.ptr(), &PyMemberDescr_Type)) slots.push_back(nb::borrow(member));
+  return slots;
+}
+
+/// Names or keys alternate with values. A cell holds one item or none, and an array its bytes.
 Items items_of(nb::handle container) {
   Items items;
   if (PyCell_Check(container.ptr())) {
     if (PyObject* held = PyCell_GET(container.ptr())) items.push_back(nb::borrow(held));
-  } else if (PyDict_Check(container.ptr())) {
-    for (const auto [key, value] : nb::borrow<nb::dict>(container)) {
+  } else if (PyDict_Check(container.ptr()) || PyType_Check(container.ptr())) {
+    PyObject* raw = container.ptr();
+    if (PyType_Check(raw)) raw = reinterpret_cast<PyTypeObject*>(raw)->tp_dict;
+    for (const auto [key, value] : nb::borrow<nb::dict>(raw)) {
       items.push_back(nb::borrow(key));
       items.push_back(nb::borrow(value));
     }
-  } else {
+  } else if (is_collection(container)) {
     for (const nb::handle item : container) items.push_back(nb::borrow(item));
+  } else if (is_array(container)) {
+    items.push_back(container.attr("tobytes")());
+  } else {
+    for (const nb::object& slot : slots_of(container.type())) {
+      nb::object value =
+          nb::steal(Py_TYPE(slot.ptr())->tp_descr_get(slot.ptr(), container.ptr(), nullptr));
+      if (value)
+        items.insert(items.end(), {slot, value});
+      else
+        PyErr_Clear();  // an empty slot
+    }
   }
   return items;
 }
 
+/// Changes only the pairs that differ, because some attributes cannot be set.
+template <typename Set>
+void refill_pairs(const Items& now, const Items& wanted, const Set& set) {
+  const auto value_of = [](const Items& pairs, nb::handle key) -> nb::handle {
+    for (size_t i = 0; i < pairs.size(); i += 2)
+      if (pairs[i].is(key)) return pairs[i + 1];
+    return {};
+  };
+  for (const Items* pairs : {&now, &wanted})
+    for (size_t i = 0; i < pairs->size(); i += 2) {
+      const nb::handle key = (*pairs)[i], value = value_of(wanted, key);
+      if (!value.is(value_of(now, key)) && set(key.ptr(), value.ptr()) != 0)
+        throw nb::python_error();
+    }
+}
+
 /// Goes around the methods of subclasses, which may forbid a change or act on it.
 void refill(nb::handle container, const Items& items) {
-  if (PyCell_Check(container.ptr())) {
-    PyCell_Set(container.ptr(), items.empty() ? nullptr : items[0].ptr());
-  } else if (PyDict_Check(container.ptr())) {
-    const nb::handle base(PyODict_Check(container.ptr()) ? &PyODict_Type : &PyDict_Type);
+  PyObject* raw = container.ptr();
+  if (PyCell_Check(raw)) {
+    PyCell_Set(raw, items.empty() ? nullptr : items[0].ptr());
+  } else if (PyDict_Check(raw)) {
+    const nb::handle base(PyODict_Check(raw) ? &PyODict_Type : &PyDict_Type);
     base.attr("clear")(container);
     for (size_t i = 0; i < items.size(); i += 2)
       base.attr("__setitem__")(container, items[i], items[i + 1]);
-  } else {
+  } else if (PyType_Check(raw)) {
+    refill_pairs(items_of(container), items, [&](PyObject* name, PyObject* value) {
+      return PyType_Type.tp_setattro(raw, name, value);
+    });
+  } else if (is_collection(container)) {
     container.attr("clear")();
-    container.attr(PySet_Check(container.ptr()) ? "update" : "extend")(nb::cast(items));
+    container.attr(PySet_Check(raw) ? "update" : "extend")(nb::cast(items));
+  } else if (is_array(container)) {
+    container.attr("flat") =
+        nb::module_::import_("numpy").attr("frombuffer")(items[0], container.attr("dtype"));
+  } else {
+    refill_pairs(items_of(container), items, [&](PyObject* slot, PyObject* value) {
+      return Py_TYPE(slot)->tp_descr_set(slot, raw, value);
+    });
   }
 }
 
 bool same(const Items& a, const Items& b) {
-  return std::ranges::equal(a, b, [](nb::handle x, nb::handle y) { return x.is(y); });
+  return std::ranges::equal(a, b, [](nb::handle x, nb::handle y) {
+    return x.is(y) || (PyBytes_CheckExact(x.ptr()) && PyBytes_CheckExact(y.ptr()) && x.equal(y));
+  });
+}
+
+bool is_from(nb::handle type, std::span<const std::string_view> packages) {
+  const std::string name = shown(nb::getattr(type, "__module__", nb::none()));
+  return std::ranges::find(packages, name.substr(0, name.find('.'))) != packages.end();
 }
 
 class Snapshot {
@@ -63,7 +134,8 @@ class Snapshot {
     while (!roots.empty()) {
       nb::object object = std::move(roots.back());
       roots.pop_back();
-      if (PyObject_IS_GC(object.ptr()) != 0 && reached_.insert(object.ptr()).second) {
+      if ((PyObject_IS_GC(object.ptr()) != 0 || is_array(object)) &&
+          reached_.insert(object.ptr()).second) {
         visit(object, roots);
         kept_.push_back(std::move(object));
       }
@@ -71,6 +143,9 @@ class Snapshot {
   }
 
   bool reaches(nb::handle object) const { return reached_.contains(object.ptr()); }
+
+  /// An iterator cannot be put back.
+  bool reaches_iterator() const { return reaches_iterator_; }
 
   /// (container, items before, items now) for each container that differs.
   nb::list changes() const {
@@ -87,38 +162,56 @@ class Snapshot {
   }
 
  private:
+  struct Layout {
+    bool has_dict = false;
+    bool has_slots = false;
+  };
+
   void visit(nb::handle object, Items& pending) {
     PyObject* raw = object.ptr();
-    if (PyDict_Check(raw) || PyList_Check(raw) || PySet_Check(raw) || PyCell_Check(raw) ||
-        object.type().is(deque_)) {
-      const Items& items = saved_.emplace_back(object, items_of(object)).second;
-      pending.insert(pending.end(), items.begin(), items.end());
-    } else if (PyTuple_Check(raw)) {
+    const Layout layout = layout_of(object);
+    if (layout.has_dict) pending.push_back(nb::steal(PyObject_GenericGetDict(raw, nullptr)));
+    if (PyTuple_Check(raw)) {
       for (const nb::handle item : nb::borrow<nb::tuple>(object))
         pending.push_back(nb::borrow(item));
+    } else if (PyDict_Check(raw) || PyCell_Check(raw) || is_collection(object) ||
+               layout.has_slots || is_users_class(object) || is_changeable_array(object)) {
+      const Items& items = saved_.emplace_back(object, items_of(object)).second;
+      const bool is_globals = PyDict_Check(raw) && PyDict_GetItem(raw, builtins_.ptr()) != nullptr;
+      if (!is_globals) pending.insert(pending.end(), items.begin(), items.end());
     } else if (PyMethod_Check(raw)) {
       pending.push_back(nb::borrow(PyMethod_GET_SELF(raw)));
     } else if (PyFunction_Check(raw) && PyFunction_GET_CLOSURE(raw) != nullptr) {
       pending.push_back(nb::borrow(PyFunction_GET_CLOSURE(raw)));
     }
-    if (has_own_attributes(object))
-      pending.push_back(nb::steal(PyObject_GenericGetDict(raw, nullptr)));
+    reaches_iterator_ |= PyIter_Check(raw) != 0 && !is_from(object.type(), kForeign);
   }
 
-  bool has_own_attributes(nb::handle object) {
-    PyTypeObject* type = Py_TYPE(object.ptr());
-    const auto [entry, is_new] = has_attributes_.try_emplace(type, false);
-    if (is_new && type->tp_dictoffset != 0 && !PyType_Check(object.ptr()) &&
-        !PyModule_Check(object.ptr()) && !PyFunction_Check(object.ptr()) &&
-        !PyODict_CheckExact(object.ptr())) {
-      const std::string name = shown(nb::getattr(object.type(), "__module__", nb::none()));
-      entry->second = std::ranges::find(kForeign, name.substr(0, name.find('.'))) == kForeign.end();
-    }
+  static bool is_users_class(nb::handle object) {
+    constexpr std::array<std::string_view, 4> kLibraries = {"builtins", "numpy", "torch", "typing"};
+    return PyType_Check(object.ptr()) &&
+           PyType_HasFeature(reinterpret_cast<PyTypeObject*>(object.ptr()), Py_TPFLAGS_HEAPTYPE) !=
+               0 &&
+           !is_from(object, kForeign) && !is_from(object, kLibraries);
+  }
+
+  static bool is_changeable_array(nb::handle object) {
+    return is_array(object) && nb::cast<size_t>(object.attr("nbytes")) <= kLargestArray &&
+           !nb::cast<bool>(object.attr("dtype").attr("hasobject"));
+  }
+
+  Layout layout_of(nb::handle object) {
+    PyObject* raw = object.ptr();
+    const auto [entry, is_new] = layouts_.try_emplace(Py_TYPE(raw));
+    if (is_new && !PyType_Check(raw) && !PyModule_Check(raw) && !PyFunction_Check(raw) &&
+        !PyODict_CheckExact(raw) && !is_from(object.type(), kForeign))
+      entry->second = {Py_TYPE(raw)->tp_dictoffset != 0, !slots_of(object.type()).empty()};
     return entry->second;
   }
 
-  nb::object deque_ = nb::module_::import_("collections").attr("deque");
-  std::unordered_map<PyTypeObject*, bool> has_attributes_;
+  nb::str builtins_{"__builtins__"};
+  bool reaches_iterator_ = false;
+  std::unordered_map<PyTypeObject*, Layout> layouts_;
   std::unordered_set<PyObject*> reached_;
   Items kept_;  // so that no other object takes a reached one's address
   std::vector<std::pair<nb::handle, Items>> saved_;
@@ -132,6 +225,7 @@ void bind_snapshot(nb::module_& module) {
                        "roots reach. The bytes of tensors are not saved.")
       .def(nb::init<Items>())
       .def("reaches", &Snapshot::reaches, nb::arg().none())
+      .def("reaches_iterator", &Snapshot::reaches_iterator)
       .def("changes", &Snapshot::changes)
       .def("restore", &Snapshot::restore)
       .def_static("items_of", items_of)

@@ -41,7 +41,9 @@ Tracker::Entry& Tracker::entry_of(nb::handle tensor) {
   const nb::object name = known ? to_str(found->second.place->name) : name_of_older_(tensor);
   if (name.is_none())
     throw Error("lost-tensor", "this uses a tensor that was made out of onnxport's sight")
-        .note("another thread, DLPack or a C extension may have computed it from the inputs")
+        .note(
+            "it may depend on the inputs, by way of another thread, DLPack, `vmap`, a tensor "
+            "subclass or a C extension")
         .help("compute it with PyTorch operators, in the thread that calls the model");
   const PlacePtr place = recorder_->memory().constant(bytes_of(tensor), true);
   place->name = from_str(name);

@@ -93,9 +93,8 @@ void Memory::check_readable(const Place& place) {
 Val Memory::read(Place& place) {
   check_readable(place);
   if (place.is_constant()) {
-    if (!place.value || place.version != place.storage->version)
-      place.value = constant_value(place);
-    place.version = place.storage->version;
+    // The call may have changed its own constants since, even through NumPy.
+    if (!place.value || !place.storage->preexisting) place.value = constant_value(place);
     return place.value;
   }
   if (!place.parent) return place.storage->contents;
@@ -120,7 +119,6 @@ bool Memory::touches_preexisting(const Place& place) {
 void Memory::prepare_write(Place& place, bool traced) {
   Storage& storage = *place.storage;
   if (traced && !storage.contents) storage.contents = read(place.root());
-  ++storage.version;
   for_each_twin(storage,
                 [](Storage& twin) { twin.unknown = std::make_shared<Error>(uncertain_alias()); });
 }

@@ -9,8 +9,7 @@ namespace onnxport {
 struct Storage {
   /// What it holds now. Empty while PyTorch's own bytes say that, as for a constant.
   Val contents;
-  size_t born = 0;     // Memory::clock at its creation
-  size_t version = 0;  // of PyTorch's bytes
+  size_t born = 0;  // Memory::clock at its creation
   bool preexisting = false;
   /// Storages that are this same memory at some sizes and not at others.
   std::shared_ptr<std::vector<std::weak_ptr<Storage>>> twins;
@@ -29,7 +28,6 @@ struct Place {
   std::string name;  // of a parameter or buffer
 
   Val value, parent_value;  // `value` is right while the parent reads as `parent_value`
-  size_t version = 0;
 
   bool is_constant() const { return bytes && !storage->contents; }
   Place& root() { return parent ? parent->root() : *this; }

@@ -10,16 +10,31 @@ constexpr size_t kMostValues = 8;
 
 }  // namespace
 
-Recorder::Recorder(Capture& capture, const Signature& signature, std::function<void()> before_fork)
+Recorder::Recorder(Capture& capture, const Signature& signature, Host host)
     : Builder(*capture.model, *capture.facts),
       capture_(capture),
       signature_(signature),
-      before_fork_(std::move(before_fork)) {
+      host_(std::move(host)) {
   for (const Port& port : signature.inputs) {
     Value* input = model().add_value(port.type);
     input->name = port.name;
     model().graph.inputs.push_back(input);
     inputs_.emplace_back(input);
+  }
+}
+
+void Recorder::refuse_unless_raising(Error error) {
+  regions_.back()->refuse_unless_raising(std::move(error));
+}
+
+void Recorder::require(Cond cond) {
+  if (facts().prove(cond)) return;
+  if (regions_.empty() || !host_.may_catch()) {
+    Builder::require(cond);
+  } else if (!decide(cond)) {
+    throw Error(kRejected, "onnxport can export this only where `{}`", cond.str())
+        .at(*where())
+        .help(advice_for(cond));
   }
 }
 
@@ -29,10 +44,10 @@ bool Recorder::decide(Cond cond) {
   const Cond taken = answer ? cond : !cond;
   if (regions_.back()->retrace(taken)) return answer;
   if (facts().find(!taken, facts().point()).status == Solution::Status::Found) {
-    before_fork_();
+    host_.before_fork();
     regions_.back()->fork(taken);
   } else {
-    require(taken);  // neither proved nor disproved, so the guard checks it
+    Builder::require(taken);  // neither proved nor disproved, so the guard checks it
   }
   return answer;
 }
@@ -67,7 +82,7 @@ Expr Recorder::pin(Expr e, std::string_view use) {
 
 Expr Recorder::pin_unless_raising(Expr e, std::string_view use) {
   if (has_few_values(e)) return pin(e, use);
-  regions_.back()->refuse_unless_raising(frozen(e, use));
+  refuse_unless_raising(frozen(e, use));
   return facts().point().value(e);
 }
 

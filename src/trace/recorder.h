@@ -11,12 +11,23 @@ class Region;
 
 class Recorder : public Builder {
  public:
-  /// `before_fork` is called when a condition turns out to have two sides; it may throw.
-  Recorder(Capture& capture, const Signature& signature, std::function<void()> before_fork);
+  /// What the recorder must ask of the running program.
+  struct Host {
+    /// Called when a condition turns out to have two sides; it may throw.
+    std::function<void()> before_fork;
+    /// Whether the model might catch an exception from here and go on.
+    std::function<bool()> may_catch;
+  };
+  /// The code of the Error that `require` throws on the failing side of a condition.
+  static constexpr std::string_view kRejected = "unsupported-size";
+
+  Recorder(Capture& capture, const Signature& signature, Host host);
 
   const Vals& inputs() const { return inputs_; }
   Memory& memory() { return memory_; }
 
+  /// Where the model may catch the failure, both sides are recorded instead.
+  void require(Cond cond) override;
   bool decide(Cond cond) override;
   Expr pin(Expr e, std::string_view use) override;
   /// Like `pin`, but a refusal waits until the run ends normally, and so never comes for text
@@ -35,6 +46,8 @@ class Recorder : public Builder {
 
   /// The refusal for a side of a branch that failed for a reason that proves nothing.
   Error untraced(const std::string& reason);
+  /// Refuses the export if the present run ends normally.
+  void refuse_unless_raising(Error error);
   bool is_branching() const { return regions_.size() > 1; }
 
   /// Choices made at the same join can share one If.
@@ -49,7 +62,7 @@ class Recorder : public Builder {
 
   Capture& capture_;
   const Signature& signature_;
-  std::function<void()> before_fork_;
+  Host host_;
   Vals inputs_;
   Memory memory_;
   std::vector<Region*> regions_;

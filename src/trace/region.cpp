@@ -145,7 +145,9 @@ void Region::abandon() {
   const Contents written = recorder_.memory_.roll_back();
   leave();
   for (const auto& [storage, contents] : written) recorder_.memory_.store(storage, contents);
-  if (!root_.branch || recorder_.regions_.empty()) return;
+  if (recorder_.regions_.empty()) return;
+  if (refusal_) recorder_.refuse_unless_raising(*refusal_);
+  if (!root_.branch) return;
   recorder_.regions_.back()->refuse_unless_raising(
       Error("caught-exception", "the model catches an exception that depends on `{}`",
             root_.branch->cond.str())

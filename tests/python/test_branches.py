@@ -1,7 +1,9 @@
 """Conditions on sizes keep both sides, or become requirements."""
 
+import contextlib
 import dataclasses
 
+import numpy as np
 import onnx
 import pytest
 import torch
@@ -142,6 +144,60 @@ def caught_exception(x):
     return y
 
 
+def caught_index(x):
+    try:
+        return x[:, 20]
+    except IndexError:
+        return x[:, 0] - 1
+
+
+def suppressed_view(x):
+    with contextlib.suppress(RuntimeError):
+        x = x.view(len(x), x.shape[1] // 2, 16).sum(-1, keepdim=True)
+    return x + 1
+
+
+def caught_by_the_caller(x):
+    try:
+        return raises(x)
+    except ValueError:
+        return x - 1
+
+
+def array_changes(x):
+    scales = np.ones(8, np.float32)
+    if x.shape[1] > 16:
+        scales[0] += 2
+    return x * torch.tensor(scales)
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    scale: float = 1.0
+
+
+class Settings:
+    scale = 1
+
+
+SETTINGS = Settings()
+
+
+def attributes_change(x):
+    slotted = Slotted()
+    Settings.scale = SETTINGS.shift = 1
+    if x.shape[1] > 16:
+        slotted.scale, Settings.scale, SETTINGS.shift = 2.0, 3, 5
+    return x * slotted.scale * Settings.scale + SETTINGS.shift
+
+
+def held_iterator_is_consumed(x):
+    held = {"scales": iter([2, 3, 5])}
+    if x.shape[1] > 16:
+        x = x * next(held["scales"])
+    return x * next(held["scales"])
+
+
 def in_a_generator(x):
     def pieces():
         yield x
@@ -168,7 +224,8 @@ FUNCTIONS = [
     *(bound_on_one_side, writes_in_place, list_grows, object_changes, global_changes),
     *(nonlocal_changes, iterator_is_consumed, loop_with_break, halves_until_short),
     *(many_conditions, caught_exception, in_a_generator, rank_differs_inside),
-    other_side_needs_a_size,
+    *(other_side_needs_a_size, caught_index, suppressed_view, caught_by_the_caller),
+    *(array_changes, attributes_change, held_iterator_is_consumed),
 ]
 
 

@@ -1,7 +1,9 @@
 """Tensors are followed through views and writes, or the export is refused."""
 
 import concurrent.futures
+import functools
 
+import numpy as np
 import pytest
 import torch
 
@@ -31,6 +33,14 @@ def constant_changes_after_use(x):
     return first + steps
 
 
+def array_changes_after_use(x):
+    array = np.ones(8, np.float32)
+    shared = torch.from_numpy(array)
+    first = x * shared
+    array *= 3
+    return first + shared
+
+
 def changes_its_own_view(x):
     y = x + 1
     y.unsqueeze_(0).transpose_(1, 2)
@@ -46,7 +56,14 @@ def indexed(x):
 
 @pytest.mark.parametrize(
     "function",
-    [through_views, into_a_constant, constant_changes_after_use, changes_its_own_view, indexed],
+    [
+        through_views,
+        into_a_constant,
+        constant_changes_after_use,
+        array_changes_after_use,
+        changes_its_own_view,
+        indexed,
+    ],
 )
 def test_writes_are_followed(function, tmp_path):
     model, path, _ = export_sequence(function, tmp_path)
@@ -85,6 +102,7 @@ def swallows_everything(x):
         ("lost-tensor", lambda x: torch.from_dlpack(torch.utils.dlpack.to_dlpack(x * 2))),
         ("lost-tensor", lambda x: torch.from_numpy(x.numpy() * 2)),
         ("lost-tensor", lambda x: x * (x.data_ptr() % 7)),
+        ("lost-tensor", lambda x: torch.from_numpy(np.ones(8, np.float32)).add_(x[0, 0])),
         ("uncertain-alias", view_or_copy),
         ("value-dependent", lambda x: x + 1 if x.sum() > 0 else x),
         ("value-dependent", lambda x: x + torch.equal(x, x.abs())),
@@ -112,13 +130,14 @@ class Stateful(torch.nn.Module):
     [
         lambda self, x: self.level.add_(x[0]),
         lambda self, x: self.level.add_(1),
+        lambda self, x: setattr(self.level, "data", self.level + 1),
         lambda self, x: setattr(self, "level", self.level + x[0]),
         lambda self, x: setattr(self, "level", self.level + 1),
     ],
 )
 def test_state_is_refused_and_left_as_it_was(step, tmp_path):
     model = Stateful(step)
-    with pytest.raises(onnxport.Error, match=r"error\[state\].*level"):
+    with pytest.raises(onnxport.Error, match=r"(?s)error\[state\].*level"):
         onnxport.export(model, torch.ones(2, 8), tmp_path / "m.onnx")
     assert model.level.tolist() == [0, 2] * 4
 
@@ -127,6 +146,29 @@ def test_a_write_that_changes_nothing_is_no_state(tmp_path):
     model = Stateful(lambda self, x: self.level.clamp_(max=5))
     onnxport.export(model, torch.ones(2, 8), tmp_path / "m.onnx")
     assert_agrees(tmp_path / "m.onnx", model, torch.randn(2, 8))
+
+
+def test_a_cache_filled_by_the_export_can_be_trained_with(tmp_path):
+    table = functools.cache(lambda: (torch.ones(8), torch.tensor([2.0])))
+    model, _, _ = export_sequence(lambda x: x * table()[0] * table()[1], tmp_path)
+    x = torch.ones(1, 1, 8, requires_grad=True)
+    model(x).sum().backward()
+    assert x.grad.sum() == 16
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+@pytest.mark.parametrize("padded", [lambda at: at > 3, lambda at: at % 2 == 1, None])
+def test_transformer_encoders_with_masks(padded, tmp_path):
+    layer = torch.nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    encoder = torch.nn.TransformerEncoder(layer, 1, torch.nn.LayerNorm(8)).eval()
+
+    def function(x):
+        if padded is None:
+            return encoder(x, torch.nn.Transformer.generate_square_subsequent_mask(x.shape[1]))
+        return encoder(x, None, padded(torch.arange(x.shape[1])).expand(len(x), -1))
+
+    model, path, _ = export_sequence(function, tmp_path)
+    assert_agrees(path, model, torch.randn(3, 7, 8))
 
 
 ACTIVATIONS = {}

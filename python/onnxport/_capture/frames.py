@@ -6,7 +6,7 @@ import re
 import sys
 from types import CodeType, FrameType
 
-from onnxport._capture.sites import loaded_in
+from onnxport._capture.sites import loaded_in, swallows
 from onnxport._capture.syntax import path_to_statement
 
 # Every call passes through these, so a region there would be everywhere.
@@ -35,6 +35,13 @@ def is_reporting(frames: list[FrameType]) -> bool:
         if _package_of(frame) != "torch":
             break
     return False
+
+
+def may_catch(frame: FrameType) -> bool:
+    """Whether the frame is inside a `try` that goes on after some exception."""
+    if not frame.f_code.co_exceptiontable or is_plumbing(frame):
+        return False
+    return any(swallows(parent, block) for parent, block, _ in path_to_statement(frame))
 
 
 def asks_for_exact_types(code: CodeType) -> bool:

@@ -13,10 +13,10 @@ from torch.utils._pytree import tree_map
 
 from onnxport import _native
 from onnxport._capture import numbers
-from onnxport._capture.frames import asks_for_exact_types, is_reporting
+from onnxport._capture.frames import asks_for_exact_types, is_reporting, may_catch
 from onnxport._capture.modes import DispatchMode, FunctionMode
 from onnxport._capture.plan import Plan
-from onnxport._capture.state import shared_containers
+from onnxport._capture.state import shared_objects
 
 
 class Stop(BaseException):
@@ -35,7 +35,7 @@ class Hooks:
         self.module_names = {id(module): name for name, module in model.named_modules()}
         named = (*model.named_parameters(), *model.named_buffers())
         self._named = {id(tensor): (name, tensor) for name, tensor in named}
-        self.shared = shared_containers(model)
+        self.shared = shared_objects(model)
         self.before = _native.Snapshot([model, *self.shared])
         self.plan = Plan(self.is_new)
         self.after_attempt = contextlib.ExitStack()
@@ -81,6 +81,14 @@ class Hooks:
 
     def is_reporting(self) -> bool:
         return is_reporting(self._frames())
+
+    def may_catch(self) -> bool:
+        return any(map(may_catch, self._frames()))
+
+    @staticmethod
+    def outside_inference(function: Any, args: Any, kwargs: Any) -> Any:
+        with torch.inference_mode(False), torch.no_grad():
+            return function(*args, **kwargs)
 
     def meet(self, code: CodeType) -> None:
         """Called once for each function of the user's that touches a tensor or a size."""

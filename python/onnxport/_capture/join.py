@@ -43,8 +43,8 @@ class Joiner:
         if len({len(items) for items in items_by_run}) > 1:
             raise Unjoinable
         columns = [list(column) for column in zip(*items_by_run, strict=True)]
-        if isinstance(container, dict | set):
-            keys = columns[::2] if isinstance(container, dict) else columns
+        if isinstance(container, dict | type | set):
+            keys = columns if isinstance(container, set) else columns[::2]
             if any(key is not column[0] and key != column[0] for column in keys for key in column):
                 raise Unjoinable
         Snapshot.refill(container, [self.join(column) for column in columns])

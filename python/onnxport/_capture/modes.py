@@ -8,7 +8,7 @@ from torch.overrides import TorchFunctionMode, redispatch_function
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from onnxport import _native
-from onnxport._capture.whole import TEXT, WHOLE, refuse_raw_access
+from onnxport._capture.whole import ALWAYS_WHOLE, WHOLE, refuse_raw_access
 
 # Results that tell nothing about the sizes or the values of a tensor, or are recorded.
 _HARMLESS = (
@@ -40,8 +40,8 @@ class FunctionMode(TorchFunctionMode):
         if not torch.is_inference_mode_enabled():
             message = "the model turns inference mode off, which hides its sizes"
             session.refuse("hidden-code", message, "leave out `torch.inference_mode(False)`")
-        if func in TEXT:
-            return TEXT[func](session, *args, **kwargs)
+        if func in ALWAYS_WHOLE:
+            return ALWAYS_WHOLE[func](session, *args, **kwargs)
         if func in WHOLE and session.is_traced((args, kwargs)):
             return WHOLE[func](session, *args, **kwargs)
         # A method that calls the C function of the same name comes by twice.
@@ -70,7 +70,8 @@ class DispatchMode(TorchDispatchMode):
         return False  # the wrapper for that would import all of torch._dynamo
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if set(types) - {torch.Tensor} and not self._session.busy:
-            message = f"tensors of the class {types[0].__name__} compute in their own way"
-            self._session.refuse("unsupported-tensor", message, "convert them to plain tensors")
+        for kind in types:
+            if kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+                message = f"tensors of the class {kind.__name__} compute in their own way"
+                self._session.refuse("unsupported-tensor", message, "convert them to plain tensors")
         return self._session.dispatch(func, args, kwargs or {})

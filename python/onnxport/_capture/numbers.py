@@ -109,6 +109,11 @@ class SymInt(_Size, torch.SymInt):  # type: ignore[misc]
     def __index__(self) -> int:
         return int(plain(self))
 
+    def bit_length(self) -> Any:
+        magnitude = calculate("abs", abs, self)
+        exponent = calculate("log2", math.log2, calculate("max", max, magnitude, 1))
+        return math.floor(exponent) + calculate("min", min, magnitude, 1)
+
 
 class SymFloat(_Size, torch.SymFloat):  # type: ignore[misc]
     __class__ = property(lambda _: float)  # type: ignore[assignment]

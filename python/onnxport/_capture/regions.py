@@ -1,7 +1,7 @@
 """Running a stretch of the model once for each way through its conditions."""
 
+import collections
 import dis
-from collections.abc import Iterator
 from types import FrameType, TracebackType
 from typing import Any, Self
 
@@ -77,7 +77,10 @@ class Statements(Region):
     def __init__(self, hooks: Any, site: Site, frame: FrameType) -> None:
         self._hooks, self._site, self._frame = hooks, site, frame
         self._entry = self._variables()
-        super().__init__(hooks.session, Snapshot([*self._entry.values(), *hooks.shared]))
+        visible = collections.ChainMap(self._entry, frame.f_globals)
+        self._named = [visible[name] for name in site.loaded if name in visible]
+        roots = [*self._entry.values(), *self._named, *hooks.shared]
+        super().__init__(hooks.session, Snapshot(roots))
         self._runs: list[dict[str, Any]] = []
         self.values: dict[str, Any] | None = None  # for the function to load into its variables
         self.pending = True
@@ -91,6 +94,8 @@ class Statements(Region):
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
         if error is None:
             self._runs.append(self._variables())
+        elif isinstance(error, Exception) and self.session.has_forked() and self._hooks.may_catch():
+            self._give_up()  # the region must hold the handler too
         return super().__exit__(kind, error, trace)
 
     def __iter__(self) -> Self:
@@ -102,8 +107,7 @@ class Statements(Region):
             raise StopIteration
         if self._started and self.session.has_forked():
             self.values = self._entry
-            # An iterator cannot be put back.
-            if any(isinstance(self._entry.get(name), Iterator) for name in self._site.loaded):
+            if Snapshot(self._named).reaches_iterator():
                 self._give_up()
         self._started = True
         if not self.start_run():

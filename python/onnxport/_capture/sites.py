@@ -37,6 +37,15 @@ def _leaves(node: ast.AST, in_loop: bool = False) -> bool:
     return any(_leaves(child, in_loop or child in body) for child in children)
 
 
+def swallows(parent: ast.AST, block: list[ast.stmt]) -> bool:
+    """Whether `parent` may go on after an exception in `block`."""
+    if isinstance(parent, ast.With):
+        return any("suppress" in ast.unparse(item) for item in parent.items)
+    if not isinstance(parent, ast.Try) or block is not parent.body:
+        return False
+    return any(not isinstance(handler.body[-1], ast.Raise) for handler in parent.handlers)
+
+
 def loaded_in(node: ast.AST) -> set[str]:
     updated = {n.target for n in ast.walk(node) if isinstance(n, ast.AugAssign)}
     names = [n for n in ast.walk(node) if isinstance(n, ast.Name)]
@@ -84,7 +93,7 @@ class Site:
 
     def can_repeat(self) -> bool:
         """A handler around it would catch what the other side of a branch raises."""
-        handled = any(isinstance(p, ast.Try) and block is p.body for p, block, _ in self.path)
+        handled = any(swallows(parent, block) for parent, block, _ in self.path)
         inner = self.statements[:-1] if self.returns else self.statements
         is_generator = any(
             isinstance(n, ast.Yield | ast.YieldFrom | ast.Await)

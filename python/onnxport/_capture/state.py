@@ -1,48 +1,42 @@
 """What a model keeps from one call to the next."""
 
-import collections
-from collections.abc import Iterator
-from types import CodeType, FunctionType
+import dis
+from types import FunctionType
 from typing import Any
 
 import torch
 
+from onnxport._capture.syntax import nested_codes
 from onnxport._native import Session, Snapshot
 
-_CONTAINERS = (dict, list, set, collections.OrderedDict, collections.defaultdict, collections.deque)
+_STORE_GLOBAL = dis.opmap["STORE_GLOBAL"]
 
 
-def shared_containers(model: torch.nn.Module) -> list[Any]:
-    """The global and class-level containers that the model's methods and hooks name."""
+def shared_objects(model: torch.nn.Module) -> list[Any]:
+    """The model's classes, and the globals that its methods and hooks name."""
     modules = list(model.modules())
     kinds = {base for kind in set(map(type, modules)) for base in kind.__mro__}
     own = [kind for kind in kinds if kind.__module__.partition(".")[0] != "torch"]
-    pending = [member for kind in own for member in vars(kind).values()]
+    members = [member for kind in own for member in vars(kind).values()]
     for module in modules:
-        pending += [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
-        pending += [member for member in vars(module).values() if type(member) is FunctionType]
-    found: dict[int, Any] = {}
+        members += [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
+        members += vars(module).values()
+    pending = [member for member in members if type(member) is FunctionType]
+    seen, found = set(pending), {id(kind): kind for kind in own}
     while pending:
-        thing = pending.pop()
-        if id(thing) in found or type(thing) not in (FunctionType, *_CONTAINERS):
-            continue
-        found[id(thing)] = thing
-        if type(thing) is FunctionType:
-            named = [thing.__globals__.get(name) for name in _names(thing.__code__)]
-            named.append(vars(thing).get("__wrapped__"))
-            pending += [x for x in named if type(x) is not FunctionType or _is_near(x, thing)]
-    return [thing for thing in found.values() if type(thing) is not FunctionType]
-
-
-def _is_near(callee: FunctionType, caller: FunctionType) -> bool:
-    return callee.__module__ == caller.__module__
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
+        function = pending.pop()
+        named = [vars(function).get("__wrapped__")]
+        for code in nested_codes(function.__code__):
+            named += map(function.__globals__.get, code.co_names)
+            if _STORE_GLOBAL in code.co_code[::2]:
+                named.append(function.__globals__)
+        for thing in named:
+            if type(thing) is not FunctionType:
+                found[id(thing)] = thing
+            elif thing not in seen and thing.__module__ == function.__module__:
+                seen.add(thing)
+                pending.append(thing)
+    return list(found.values())
 
 
 def refuse_state(session: Session, model: torch.nn.Module, before: Snapshot) -> None:

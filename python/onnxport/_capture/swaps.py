@@ -11,6 +11,27 @@ from onnxport._capture.creation import is_symbolic_array
 from onnxport._native import Session
 
 
+def _encode(
+    forward: Any,
+    encoder: torch.nn.TransformerEncoder,
+    src: torch.Tensor,
+    mask: Any = None,
+    src_key_padding_mask: Any = None,
+    is_causal: Any = None,
+) -> Any:
+    """With no hooks on, this encoder skips trailing padding and gives zeros there."""
+    encoded = forward(encoder, src, mask, src_key_padding_mask, is_causal)
+    is_fast = torch.backends.mha.get_fastpath_enabled() and not torch.is_autocast_enabled()
+    can_skip = is_fast and getattr(encoder, "use_nested_tensor", False) and src.dim() == 3
+    if not can_skip or mask is not None or src_key_padding_mask is None:
+        return encoded
+    skipped = src_key_padding_mask != 0
+    if encoder.mask_check:
+        skipped = skipped & (skipped[:, 1:] | ~skipped[:, :-1]).all()
+    blank = encoded.new_zeros(encoded.shape[-1])
+    return torch.where(skipped[..., None], encoder.norm(blank) if encoder.norm else blank, encoded)
+
+
 @contextlib.contextmanager
 def swapped_names(session: Session) -> Iterator[None]:
     thread = threading.get_ident()
@@ -44,11 +65,20 @@ def swapped_names(session: Session) -> Iterator[None]:
         if not session.is_traced(condition):
             original(kind, condition, message)
 
+    def all_true(original: Any, valid: torch.Tensor) -> Any:
+        return torch.tensor(True) if session.is_traced(valid) else original(valid)
+
+    def is_causal_mask(_: Any, _mask: Any, is_causal: Any = None, size: Any = None) -> bool:
+        return is_causal is True  # only a hint: without it, the mask itself is applied
+
     with contextlib.ExitStack() as undo:
         # Libraries then leave out the shortcuts that look at values.
         swap(torch.compiler, "is_compiling", lambda _: True)
         swap(torch.compiler, "is_exporting", lambda _: True)
         swap(torch, "_check_tensor_all_with", check_values)
+        swap(torch, "_is_all_true", all_true)
+        swap(torch.nn.modules.transformer, "_detect_is_causal_mask", is_causal_mask)
+        swap(torch.nn.TransformerEncoder, "forward", _encode)
         swap(torch, "from_numpy", from_numpy)
         swap(torch.nn.Parameter, "__new__", parameter)
         swap(torch.jit.ScriptFunction, "__call__", scripted)

@@ -1,6 +1,6 @@
 """Dicts and sets asked about sizes. A hash would fix the size, so these compare instead."""
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import KeysView
 from typing import Any
 
@@ -23,7 +23,7 @@ class Table:
 
     @staticmethod
     def fits(container: Any) -> bool:
-        return type(container) is dict or type(container) is OrderedDict
+        return type(container) in (dict, OrderedDict, defaultdict)
 
     def _slot(self, key: Any, storing: bool = False) -> Any:
         hooks = Hooks.current()
@@ -42,7 +42,7 @@ class Table:
         return self._slot(key) in self._items
 
     def __getitem__(self, key: Any) -> Any:
-        return self._items[self._slot(key)]
+        return self._items[self._slot(key, storing=type(self._items) is defaultdict)]
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._items[self._slot(key, storing=True)] = value

@@ -83,6 +83,13 @@ def _as_text(function: Callable[..., str]) -> Callable[..., str]:
     return show
 
 
+def _set_data(session: Session, tensor: Tensor, data: Tensor) -> None:
+    changes = session.is_traced((tensor, data)) or tensor.dtype != data.dtype
+    if changes or not session.unrecorded(torch.equal, (tensor, data), {}):
+        message = "this changes a tensor's `data`, so each call may depend on the last"
+        session.refuse("state", message, "compute with the new tensor instead of storing it")
+
+
 def _operator(op: Any) -> Callable[..., Any]:
     return lambda session, *args, **kwargs: session.call_native(op, args, kwargs)
 
@@ -127,8 +134,9 @@ def _interpolate(
     return session.call_native(torch.ops.onnxport.interpolate.default, arguments, {})
 
 
-# Printing computes with the hooks off, so it is taken whole for constants too.
-TEXT: dict[Any, Callable[..., str]] = {
+# These go around the hooks for constants too.
+ALWAYS_WHOLE: dict[Any, Callable[..., Any]] = {
+    Tensor.data.__set__: _set_data,  # type: ignore[attr-defined]
     Tensor.__repr__: _as_text(repr),
     Tensor.__format__: _as_text(format),
 }
@@ -159,7 +167,6 @@ WHOLE: dict[Any, Callable[..., Any]] = {
     torch.asarray: _as_tensor,
     F.interpolate: _interpolate,
     # These change or hand out memory, and return nothing that would show it.
-    Tensor.data.__set__: refuse_raw_access,  # type: ignore[attr-defined]
     Tensor.apply_: refuse_raw_access,
     Tensor.map_: refuse_raw_access,
     Tensor.map2_: refuse_raw_access,
