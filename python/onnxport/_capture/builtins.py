@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 
 from onnxport._capture.creation import is_symbolic_array
-from onnxport._capture.numbers import calculate, is_size
+from onnxport._capture.numbers import SymInt, calculate, is_size
 
 _MATH = ["sqrt", "isqrt", "exp", "log2", "log10", "sin", "cos", "tanh", "fabs", "floor", "ceil"]
 _LEGACY_TENSORS = ["Float", "Double", "Half", "Long", "Int", "Bool", "Byte"]
@@ -84,6 +85,7 @@ REPLACEMENTS: dict[int, Callable[..., Any]] = {
     id(float): _float,
     id(max): _extreme(max),
     id(min): _extreme(min),
+    id(operator.index): lambda n: n if type(n) is SymInt else operator.index(n),
     id(len): _length,
     id(type): _type,
     id(math.log): lambda x, *base: _log(x) / _log(*base) if base else _log(x),

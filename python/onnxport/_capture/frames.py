@@ -20,7 +20,8 @@ _REPORTERS = re.compile(
 def is_plumbing(frame: FrameType) -> bool:
     package = _package_of(frame)
     is_standard = package in sys.stdlib_module_names and _is_installed_with_python(frame)
-    return is_standard or package == "onnxport" or frame.f_globals.get("__name__") in _PLUMBING
+    is_library = is_standard or package in ("numpy", "onnxport")
+    return is_library or frame.f_globals.get("__name__") in _PLUMBING
 
 
 def is_reporting(frames: list[FrameType]) -> bool:
