@@ -2,6 +2,7 @@
 #include <cctype>
 #include <utility>
 
+#include "aten/einsum.h"
 #include "aten/table.h"
 #include "ops/rules.h"
 
@@ -99,6 +100,8 @@ Ints labels_in(std::string_view text, int64_t ellipsis_axes) {
   return labels;
 }
 
+}  // namespace
+
 Val einsum(const std::string& equation, const Vals& operands, const Ints& path) {
   const size_t arrow = equation.find("->");
   std::string_view inputs = std::string_view(equation).substr(0, arrow);
@@ -123,6 +126,8 @@ Val einsum(const std::string& equation, const Vals& operands, const Ints& path) 
     if (std::ranges::count(used, letter) == 1) result.push_back(letter);
   return sum_of_products(terms, result, path);
 }
+
+namespace {
 
 Val tensordot(Val a, Val b, const Ints& axes_a, const Ints& axes_b) {
   const Ints left = iota(0, a.rank());

@@ -12,17 +12,6 @@ namespace onnxport {
 namespace fs = std::filesystem;
 namespace {
 
-/// ONNX Runtime runs no older one.
-constexpr int kOldestOpset = 7;
-
-void check_options(const ConvertOptions& options) {
-  check_target({.target = options.target});
-  if (options.opset && (*options.opset < kOldestOpset || *options.opset > newest_opset()))
-    throw Error("unsupported-opset", "onnxport cannot write opset {}", *options.opset)
-        .help(fmt::format("ask for one from {} to {}", kOldestOpset, newest_opset()))
-        .usage();
-}
-
 /// Converting a file onto itself is fine, but another output must leave the source whole.
 void check_spares_source(const Loaded& source, const fs::path& source_path, const Staging& staging,
                          bool has_data_file) {
@@ -95,7 +84,7 @@ class Conversion {
       report_.notes.push_back("the model's nodes are unchanged: " + reason);
       return;
     }
-    const int target = static_cast<int>(options_.opset.value_or(std::max(before, kOldestOpset)));
+    const int target = static_cast<int>(options_.opset.value_or(std::max(before, opset::kOldest)));
     if (target != before && !options_.opset)
       report_.notes.push_back(fmt::format("opset {} is the oldest that the target runs", target));
     SimplifyOptions how{.opset = target, .interrupt = interrupt_};
@@ -160,7 +149,7 @@ class Conversion {
 }  // namespace
 
 Report convert_model(const ConvertOptions& options, Runtime* runtime, const Interrupt& interrupt) {
-  check_options(options);
+  check_target({.target = options.target, .opset = options.opset});
   return with_faults_as_errors([&] { return Conversion(options, runtime, interrupt).run(); });
 }
 

@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include "onnx/writable.h"
+#include "opset/opset.h"
 #include "passes/passes.h"
 
 namespace onnxport {
@@ -45,10 +47,7 @@ void check_target(const ExportOptions& options) {
     throw Error("unknown-target", "there is no target `{}`", options.target)
         .help(fmt::format("the only target is `{}`", kDefaultTarget))
         .usage();
-  if (options.opset && *options.opset != kOpset)
-    throw Error("unsupported-opset", "onnxport cannot write opset {}", *options.opset)
-        .help(fmt::format("ask for opset {}, or leave the opset out", kOpset))
-        .usage();
+  if (options.opset) opset::check_version(*options.opset);
 }
 
 Report export_model(Exportable& model, Runtime& runtime, const ExportOptions& options,
@@ -63,6 +62,11 @@ Report export_model(Exportable& model, Runtime& runtime, const ExportOptions& op
   const Capture capture = model.capture(signature);
   interrupt();
   finish(*capture.model, *capture.facts);
+  if (options.opset.value_or(kOpset) != kOpset) {
+    opset::lower(*capture.model, *capture.facts, static_cast<int>(*options.opset));
+    assign_names(*capture.model);
+    capture.model->ir_version = lowest_ir_version(*capture.model);
+  }
   const Written written =
       write_model(*capture.model, staging, interrupt, options.largest_single_file);
   Report report = describe(capture, signature, written, staging, options.destination);

@@ -1,35 +1,124 @@
 #include "opset/opset.h"
 
 #include "ops/schema.h"
+#include "opset/calls.h"
+#include "opset/conversion.h"
+#include "opset/element_types.h"
+#include "passes/passes.h"
+#include "passes/simplify.h"
 
 namespace onnxport::opset {
 namespace {
 
-bool is_unchanged_in(const Node& node, int opset) {
-  return node.opset == opset ||
-         (find_schema(node) != nullptr && find_schema(node) == find_schema(node.op, opset));
+struct Failure {
+  Node* node;
+  std::string reason;
+};
+using Failures = std::vector<Failure>;
+
+class Mover {
+ public:
+  Mover(Model& model, Facts& facts, const Opsets& opsets, int target)
+      : context_{model, facts, opsets.contains("") ? opsets.at("") : target}, target_(target) {}
+
+  /// Nodes with no form in the target stay as they are.
+  void move(Graph& graph) {
+    std::vector<Node*> nodes;
+    nodes.reserve(graph.nodes.size());
+    for (Node* node : graph.nodes) {
+      for (auto& [name, body] : node->bodies) move(body);
+      for (Node* each : moved(*node)) nodes.push_back(each);
+    }
+    graph.nodes = std::move(nodes);
+  }
+
+  bool succeeded() const { return failures_.empty(); }
+  bool replaced_nodes() const { return replaced_nodes_; }
+
+  Error refusal() {
+    Error error(
+        "unsupported-opset", "{} no exact form in opset {}",
+        failures_.size() == 1 ? "1 node has" : fmt::format("{} nodes have", failures_.size()),
+        target_);
+    for (const auto& [node, reason] : failures_) error.note(node->label() + ": " + reason);
+    error.at(*failures_[0].node->where);
+    for (int opset = target_ + 1; opset <= newest_opset(); ++opset)
+      if (works_in(opset))
+        return error.help(fmt::format("the lowest opset that works is {}", opset));
+    for (int opset = target_ - 1; opset >= kOldest; --opset)
+      if (works_in(opset))
+        return error.help(fmt::format("the highest opset that works is {}", opset));
+    return error.help("leave the opset out");
+  }
+
+ private:
+  std::vector<Node*> moved(Node& node) {
+    if (!node.domain.empty()) return {&node};
+    deduce_element_types(node);
+    try {
+      std::vector<Node*> nodes = convert(context_, node, target_);
+      replaced_nodes_ |= nodes != std::vector{&node};
+      return nodes;
+    } catch (const Error& error) {
+      failures_.push_back({&node, error.what()});
+      return {&node};
+    }
+  }
+
+  bool works_in(int opset) {
+    return std::ranges::all_of(failures_, [&](const Failure& failure) {
+      return has_form(context_, *failure.node, opset);
+    });
+  }
+
+  Context context_;
+  int target_;
+  Failures failures_;
+  bool replaced_nodes_ = false;
+};
+
+/// A function's body knows neither types nor the attributes of its callers. Where it cannot do
+/// without them, it takes the place of each call.
+void move_functions(Model& model, Facts& facts, int target) {
+  std::vector<const Function*> stuck;
+  for (Function& function : model.functions) {
+    Mover mover(model, facts, function.opsets, target);
+    mover.move(function.graph);
+    if (!mover.succeeded()) stuck.push_back(&function);
+    if (function.opsets.contains("")) function.opsets[""] = target;
+  }
+  if (stuck.empty()) return;
+  inline_calls(model, stuck);
+  raise(model);
+  simplify(model, facts, {.opset = target});
 }
 
 }  // namespace
 
+void check_version(int64_t opset) {
+  if (opset < kOldest || opset > newest_opset())
+    throw Error("unsupported-opset", "onnxport cannot write opset {}", opset)
+        .help(fmt::format("ask for an opset from {} to {}", kOldest, newest_opset()))
+        .usage();
+}
+
 void raise(Model& model) {
-  for_each_node(model.graph, [](Node& node) {
-    if (node.domain.empty() && is_unchanged_in(node, kOpset)) node.opset = kOpset;
+  if (!model.opsets.contains("")) return;
+  Facts nothing({}, {});
+  Context context{model, nothing, model.opsets.at("")};
+  for_each_node(model.graph, [&](Node& node) {
+    if (!node.domain.empty()) return;
+    deduce_element_types(node);
+    convert_if_free(context, node, kOpset);
   });
 }
 
-void lower(Model& model, Facts& /*facts*/, int target) {
-  const auto move = [&](Node& node) {
-    if (!node.domain.empty()) return;
-    if (!is_unchanged_in(node, target))
-      throw Error("unsupported-opset", "{} has no form in opset {}", node.label(), target);
-    node.opset = target;
-  };
-  for_each_node(model.graph, move);
-  for (Function& function : model.functions) {
-    for_each_node(function.graph, move);
-    if (function.opsets.contains("")) function.opsets[""] = target;
-  }
+void lower(Model& model, Facts& facts, int target) {
+  move_functions(model, facts, target);
+  Mover mover(model, facts, model.opsets, target);
+  mover.move(model.graph);
+  if (!mover.succeeded()) throw mover.refusal();
+  if (mover.replaced_nodes()) remove_dead_nodes(model);
   model.opsets[""] = target;
 }
 

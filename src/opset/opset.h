@@ -6,6 +6,11 @@
 
 namespace onnxport::opset {
 
+constexpr int kOldest = 7;
+
+/// Throws a usage error unless nodes can be moved to `opset`.
+void check_version(int64_t opset);
+
 /// Brings each node to its form in `kOpset`, where `lower` can undo that at no cost in nodes. Other
 /// nodes stay as they are, and `Node::opset` tells them apart. It runs before shapes are inferred.
 void raise(Model& model);

@@ -153,7 +153,7 @@ def test_a_wrapped_model_exports_as_the_model_inside(path, wrap):
 
 def test_an_error_carries_data_and_survives_pickling(path):
     with pytest.raises(onnxport.Error) as caught:
-        onnxport.export(Call(torch.relu), torch.randn(2), path, opset=9)
+        onnxport.export(Call(torch.relu), torch.randn(2), path, opset=6)
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (copy.diagnostics[0].code, str(copy)) == ("unsupported-opset", str(caught.value))
 

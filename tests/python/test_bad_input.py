@@ -92,7 +92,7 @@ def failure(path):
         ({"ranges": {"batch": (1, 8)}}, "no shape names it"),
         ({"examples": [torch.ones(4, 9)]}, "in examples[0]"),
         ({"target": "abacus"}, "no target `abacus`"),
-        ({"opset": 7}, "cannot write opset 7"),
+        ({"opset": 6}, "cannot write opset 6"),
         ({"path": None}, "the name of a file"),
         ({"path": ""}, "cannot write"),
     ],

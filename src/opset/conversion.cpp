@@ -1,0 +1,188 @@
+#include "opset/conversion.h"
+
+#include <utility>
+
+#include "opset/element_types.h"
+#include "opset/rules.h"
+#include "opset/versions.h"
+
+namespace onnxport::opset {
+namespace {
+
+using Nodes = std::vector<Node*>;
+
+/// Formulas are made of simpler operators, so only a node with no form at all goes this deep.
+constexpr int kDeepest = 12;
+
+/// What rules may change in a node.
+class Snapshot {
+ public:
+  explicit Snapshot(Node& node)
+      : node_(node),
+        saved_{.op = node.op,
+               .inputs = node.inputs,
+               .outputs = node.outputs,
+               .attributes = node.attributes,
+               .opset = node.opset} {}
+
+  void restore() const {
+    node_.op = saved_.op;
+    node_.inputs = saved_.inputs;
+    node_.outputs = saved_.outputs;
+    node_.attributes = saved_.attributes;
+    node_.opset = saved_.opset;
+    for (Value* output : node_.outputs) output->producer = &node_;
+  }
+
+ private:
+  Node& node_;
+  Node saved_;
+};
+
+bool is_current(const Node& node, int target) {
+  return node.opset == target ||
+         (find_schema(node) != nullptr && find_schema(node) == find_schema(node.op, target));
+}
+
+/// Rules rely on these, and a file need not be valid.
+void check_inputs(const Node& node) {
+  const OpSchema* schema = find_schema(node);
+  if (schema == nullptr) refuse(fmt::format("opset {} has no such operator", node.opset));
+  for (int i = 0; i < schema->min_inputs; ++i)
+    if (i >= std::ssize(node.inputs) || node.inputs[i] == nullptr)
+      need(schema->input(i)->arity == OpSchema::Arity::Optional, "it lacks an input");
+  need(std::ssize(node.outputs) >= schema->min_outputs &&
+           std::ssize(node.outputs) <= schema->max_outputs,
+       "it has the wrong number of outputs");
+}
+
+/// The new nodes; nothing if the rule kept the node.
+template <typename Function>
+std::optional<Nodes> apply(Context& context, Node& node, const Function& rule) {
+  Rewrite rewrite(context, node);
+  try {
+    const Vals results = rule(rewrite);
+    return results.empty() ? std::nullopt : std::optional(rewrite.finish(results));
+  } catch (const std::out_of_range&) {
+    refuse("its inputs have the wrong shapes");
+  }
+}
+
+std::optional<Nodes> step_down(Context& context, Node& node) {
+  const OpSchema& from = *find_schema(node);
+  if (const Rule rule = rules().find_down(node.op, from.since))
+    if (auto nodes = apply(context, node, rule)) return nodes;
+  if (node.op != from.op) return std::nullopt;  // the rule has named its forerunner
+  const OpSchema* to = find_schema(node.op, from.since - 1);
+  if (to == nullptr || to->deprecated)
+    refuse(fmt::format("{} came with opset {}", from.op, from.since));
+  adapt(context, node, from, *to);
+  check_counts(node, *to);
+  node.opset = from.since - 1;
+  return std::nullopt;
+}
+
+std::optional<Nodes> step_up(Context& context, Node& node) {
+  const std::vector<const OpSchema*> history = schema_history(node.op);
+  const auto from = std::ranges::find(history, find_schema(node));
+  const OpSchema& to = *from[1];
+  adapt(context, node, **from, to);
+  node.opset = to.since;
+  if (const Rule rule = rules().find_up(node.op, to.since))
+    if (auto nodes = apply(context, node, rule)) return nodes;
+  check_counts(node, *find_schema(node));
+  return std::nullopt;
+}
+
+/// Goes version by version, until the node is there or a rule has replaced it.
+std::optional<Nodes> walk(Context& context, Node& node, int target) {
+  while (!is_current(node, target))
+    if (auto nodes = node.opset > target ? step_down(context, node) : step_up(context, node))
+      return nodes;
+  node.opset = target;
+  return std::nullopt;
+}
+
+Nodes convert(Context& context, Node& node, int target, int depth);
+
+Nodes convert_all(Context& context, const Nodes& nodes, int target, int depth) {
+  need(depth < kDeepest, "it cannot be built from older operators");
+  Nodes converted;
+  for (Node* node : nodes) {
+    for (auto& [name, body] : node->bodies)
+      body.nodes = convert_all(context, body.nodes, target, depth + 1);
+    for (Node* each : convert(context, *node, target, depth + 1)) converted.push_back(each);
+  }
+  return converted;
+}
+
+Nodes convert(Context& context, Node& node, int target, int depth) {
+  // Other nodes may have types that the target lacks, even if their version is already right.
+  const bool is_as_it_came = find_schema(node.op, context.source) == find_schema(node.op, target);
+  if (depth == 0 && is_as_it_came && is_current(node, target)) {
+    node.opset = target;
+    return {&node};
+  }
+  check_inputs(node);
+  const Snapshot before(node);
+  const OpSchema* schema = find_schema(node.op, target);
+  const Rule formula = rules().find_formula(node.op);
+  std::optional<Error> refusal;
+  try {
+    if (const auto nodes = walk(context, node, target))
+      return convert_all(context, *nodes, target, depth);
+    check_element_types(node, *find_schema(node));
+    return {&node};
+  } catch (const Error& error) {
+    refusal = error;
+  }
+  before.restore();
+  try {
+    std::optional<Nodes> nodes;
+    if (schema != nullptr)
+      nodes = apply(context, node, [&](Rewrite& n) { return in_wider_type(n, *schema); });
+    if (!nodes && formula != nullptr) nodes = apply(context, node, formula);
+    if (nodes) return convert_all(context, *nodes, target, depth);
+  } catch (const Error& error) {
+    refusal = error;
+  }
+  before.restore();
+  throw Error(*refusal);
+}
+
+}  // namespace
+
+Nodes convert(Context& context, Node& node, int target) {
+  return convert(context, node, target, 0);
+}
+
+bool has_form(Context& context, Node& node, int target) {
+  const Snapshot before(node);
+  try {
+    convert(context, node, target);
+  } catch (const Error&) {
+    return false;
+  }
+  before.restore();
+  return true;
+}
+
+void convert_if_free(Context& context, Node& node, int target) {
+  if (is_current(node, target)) {
+    node.opset = target;
+    return;
+  }
+  const Snapshot before(node);
+  const int home = node.opset;
+  try {
+    check_inputs(node);
+    if (!walk(context, node, target)) {
+      const Snapshot moved(node);
+      if (!walk(context, node, home)) return moved.restore();
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the node stays in its own opset
+  }
+  before.restore();
+}
+
+}  // namespace onnxport::opset

@@ -1,0 +1,142 @@
+// Upsample, and the five versions of Resize that followed it.
+#include <cmath>
+
+#include "opset/rules.h"
+
+namespace onnxport::opset {
+namespace {
+
+const std::string kCoordinates = "coordinate_transformation_mode";
+
+Val no_numbers() { return Builder::current().constant(Tensor::of(DType::Float32, {0}, Ints{})); }
+bool is_empty(Val x) { return !x || (x->type.ranked && x.numel() == 0); }
+
+/// Whether the scales are constant and all meet `test`.
+bool all_scales(Val scales, bool (*test)(double)) {
+  return scales && scales->constant && std::ranges::all_of(scales->constant->numbers(), test);
+}
+bool enlarges(double scale) { return scale >= 1; }
+bool shrinks(double scale) { return scale <= 1; }
+
+Vals as_asymmetric(Rewrite& n, Val scales, const std::string& rounding) {
+  n.node.attributes[kCoordinates] = "asymmetric";
+  if (n.text("mode") == "nearest") n.node.attributes["nearest_mode"] = rounding;
+  return n.with_inputs({n.operand(0), no_numbers(), scales});
+}
+
+Vals from_upsample(Rewrite& n) {
+  n.node.op = "Resize";
+  return {};
+}
+
+/// Resize-10 rounds down where it enlarges and up where it shrinks, as ONNX Runtime defines it.
+Vals from_first_resize(Rewrite& n) {
+  const Val scales = n.operand(1);
+  if (n.text("mode") != "nearest" || n.predates(10) || all_scales(scales, enlarges))
+    return as_asymmetric(n, scales, "floor");
+  if (all_scales(scales, shrinks)) return as_asymmetric(n, scales, "ceil");
+  Val y = n.operand(0);
+  for (const auto& [bound, rounding] : {std::pair("Min", "ceil"), {"Max", "floor"}})
+    y = n.opaque("Resize", {y, {}, elementwise(bound, {n.any_rank(1), 1})},
+                 {{kCoordinates, "asymmetric"}, {"nearest_mode", rounding}}, y.dtype());
+  return {y};
+}
+
+/// Scales that give exactly the sizes asked for.
+Val scales_for_sizes(Rewrite& n) {
+  const Val x = n.input(0);
+  const Dims& wanted = n.node.outputs[0]->type.shape;
+  need(std::ssize(wanted) == x.rank(), "it is given sizes, not scales");
+  const auto scales = mapped(iota(0, x.rank()), [&](int64_t axis) {
+    const Dim from = n.node.inputs[0]->type.shape[axis], to = wanted[axis];
+    for (int64_t factor = 1; factor <= 64; ++factor)
+      if (to == factor * from) return static_cast<double>(factor);
+    need(from.is_constant() && to.is_constant(), "it is given sizes, not scales");
+    const auto size = static_cast<float>(from.integer()),
+               scale = static_cast<float>(to.integer()) / size;
+    need(std::floor(scale * size) == to.number() && std::floor(double{scale} * size) == to.number(),
+         "no float32 scale gives its sizes");
+    return double{scale};
+  });
+  return Builder::current().constant(Tensor::of(DType::Float32, {x.rank()}, scales));
+}
+
+Vals to_first_resize(Rewrite& n) {
+  const Val scales = is_empty(n.operand(3)) ? n.operand(2) : scales_for_sizes(n);
+  const std::string mode = n.text("mode"), coordinates = n.text(kCoordinates),
+                    rounding = n.text("nearest_mode");
+  const bool is_centred = coordinates == "half_pixel" || coordinates == "pytorch_half_pixel";
+  const bool repeats = is_centred && rounding.starts_with("round") &&
+                       all_scales(scales, [](double scale) { return scale == std::floor(scale); });
+  const bool rounds_alike = n.predates(11) ||
+                            (rounding == "floor" && all_scales(scales, enlarges)) ||
+                            (rounding == "ceil" && all_scales(scales, shrinks));
+  need(mode == "nearest" ? repeats || (coordinates == "asymmetric" && rounds_alike)
+                         : mode == "linear" && coordinates == "asymmetric",
+       "its way of sampling came with opset 11");
+  n.node.attributes = {{"mode", mode}};
+  return n.with_inputs({n.operand(0), scales});
+}
+
+Vals to_upsample(Rewrite& n) {
+  need(n.predates(10) || all_scales(n.operand(1), enlarges), "it may shrink its input");
+  n.node.op = "Upsample";
+  n.node.opset = 9;
+  return {};
+}
+
+Vals inputs_left_out(Rewrite& n) {
+  need(n.text(kCoordinates) != "tf_half_pixel_for_nn",
+       "`tf_half_pixel_for_nn` ended with opset 12");
+  return n.with_inputs(mapped(iota(0, std::ssize(n.node.inputs)), [&](int64_t i) {
+    return i > 0 && is_empty(n.operand(i)) ? Val() : n.operand(i);
+  }));
+}
+
+Vals empty_inputs(Rewrite& n) {
+  const auto given = [&](size_t i) { return n.operand(i) ? n.operand(i) : no_numbers(); };
+  return n.with_inputs({n.operand(0), given(1), given(2), n.operand(3)});
+}
+
+Vals all_axes(Rewrite& n) {
+  if (n.text("mode") == "nearest") n.node.attributes.erase("antialias");
+  if (is_empty(n.operand(3))) n.node.attributes.erase("keep_aspect_ratio_policy");
+  if (!n.has("axes")) return {};
+  const Val x = n.input(0);
+  const Ints axes = n.list("axes");
+  n.node.attributes.erase("axes");
+  // `listed` has runs of entries for `axes`, and `rest` as many runs of entries for every axis.
+  const auto filled = [&](Val listed, Val rest) {
+    const int64_t runs = rest.dim(0).integer() / x.rank(), count = std::ssize(axes);
+    Ints sources = iota(runs * count, runs * (count + x.rank()));
+    for (const int64_t i : iota(0, runs * count))
+      sources[i / count * x.rank() + from_front(axes[i % count], x.rank())] = i;
+    return op("Gather", {concat({listed, cast(rest, listed.dtype())}, 0), ints(sources)});
+  };
+  const Ints zeros(x.rank(), 0), ones(x.rank(), 1);
+  const Vals rests = {{}, ints(zeros + ones), ints(ones), sizes(x.shape())};
+  Vals inputs = n.operands();
+  for (size_t i = 1; i < inputs.size(); ++i)
+    if (!is_empty(inputs[i])) inputs[i] = filled(n.input(i), rests.at(i));
+  return n.with_inputs(inputs);
+}
+
+Vals without_symmetry(Rewrite& n) {
+  need(n.text(kCoordinates) != "half_pixel_symmetric", "`half_pixel_symmetric` came with opset 19");
+  return {};
+}
+
+}  // namespace
+
+void add_resize_rules(Rules& rules) {
+  rules.up({"Upsample"}, 10, from_upsample);
+  rules.down({"Resize"}, 10, to_upsample);
+  rules.up({"Resize"}, 11, from_first_resize);
+  rules.down({"Resize"}, 11, to_first_resize);
+  rules.up({"Resize"}, 13, inputs_left_out);
+  rules.down({"Resize"}, 13, empty_inputs);
+  rules.down({"Resize"}, 18, all_axes);
+  rules.down({"Resize"}, 19, without_symmetry);
+}
+
+}  // namespace onnxport::opset
