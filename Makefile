@@ -10,7 +10,7 @@ CPP_FILES = $(shell find src tests/cpp -name '*.cpp' -o -name '*.h')
 LOCKED = flock $(BUILD).lock
 
 .PHONY: setup environment build demo test test-cpp test-python test-install lint tidy format \
-        bench wheel lock
+        bench scale wheel lock
 
 setup: build
 
@@ -56,6 +56,9 @@ format: environment
 # make bench MODELS="resnet50 bert"
 bench: setup
 	$(BIN)/python bench/export_time.py $(MODELS)
+
+scale: setup
+	$(BIN)/python bench/convert_scale.py
 
 # auditwheel copies the system's libraries into the wheel.
 wheel: environment

@@ -150,7 +150,8 @@ def test_strings_and_sequences_are_compared(pair):
 def test_token_ids_masks_and_lengths_are_legal(pair, feeds):
     model = parsed(
         """g (int64[B,S] a, int64[B,S] b, int64[B] c) => (float[B,S,2] e, float[B,S] m, bool[B] k) {
-        narrow = Cast<to = 6>(a)  e = Gather(table, narrow)  m = Cast<to = 1>(b)  k = Less(one, c) }""",
+        narrow = Cast<to = 6>(a)  e = Gather(table, narrow)
+        m = Cast<to = 1>(b)  k = Less(one, c) }""",
         table=floats(50, 2),
         one=np.array(1),
     )
