@@ -2,6 +2,18 @@ cmake_minimum_required(VERSION 3.25)
 project(onnxport VERSION 0.1.0 LANGUAGES CXX)
 
 option(ONNXPORT_TESTS "Define the C++ tests" OFF)
+# A wheel or a development build is for Python, and any other is native.
+if(SKBUILD OR ONNXPORT_TESTS)
+  set(for_python ON)
+else()
+  set(for_native ON)
+endif()
+option(ONNXPORT_PYTHON "Build the Python module" ${for_python})
+option(ONNXPORT_NATIVE "Build the native program and library" ${for_native})
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -45,14 +57,20 @@ target_sources(onnxport_ops PRIVATE ${generated}/schemas.inc)
 set_source_files_properties(src/ops/schema.cpp PROPERTIES INCLUDE_DIRECTORIES ${generated})
 target_compile_definitions(onnxport_onnx PUBLIC ONNXPORT_VERSION="${PROJECT_VERSION}")
 
-file(GLOB bindings CONFIGURE_DEPENDS src/python/*.cpp)
-nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${bindings})
-target_compile_options(_native PRIVATE ${warnings})
-target_link_libraries(_native PRIVATE onnxport_cli)
-nanobind_add_stub(_native_stub MODULE _native OUTPUT _native.pyi
-                  PYTHON_PATH $<TARGET_FILE_DIR:_native> DEPENDS _native)
-install(TARGETS _native LIBRARY DESTINATION onnxport)
-install(FILES ${PROJECT_BINARY_DIR}/_native.pyi DESTINATION onnxport)
+if(ONNXPORT_PYTHON)
+  file(GLOB bindings CONFIGURE_DEPENDS src/python/*.cpp)
+  nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${bindings})
+  target_compile_options(_native PRIVATE ${warnings})
+  target_link_libraries(_native PRIVATE onnxport_cli)
+  nanobind_add_stub(_native_stub MODULE _native OUTPUT _native.pyi
+                    PYTHON_PATH $<TARGET_FILE_DIR:_native> DEPENDS _native)
+  install(TARGETS _native LIBRARY DESTINATION onnxport COMPONENT python)
+  install(FILES ${PROJECT_BINARY_DIR}/_native.pyi DESTINATION onnxport COMPONENT python)
+endif()
+
+if(ONNXPORT_NATIVE)
+  include(cmake/native.cmake)
+endif()
 
 if(ONNXPORT_TESTS)
   find_system_package(GTest "libgtest-dev libgmock-dev")
@@ -61,4 +79,5 @@ if(ONNXPORT_TESTS)
   # Optimising test bodies takes far longer than running them.
   target_compile_options(onnxport_tests PRIVATE ${warnings} -O0)
   target_link_libraries(onnxport_tests PRIVATE onnxport_cli GTest::gmock_main)
+  include(cmake/fuzz.cmake)
 endif()

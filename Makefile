@@ -1,28 +1,42 @@
 BIN := .venv/bin
 BUILD := build/dev
+NATIVE := $(CURDIR)/build/native
+ONNXRUNTIME ?= $(CURDIR)/build/onnxruntime
 JOBS ?= $(shell nproc)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # Relative paths let checkouts share one compiler cache.
 export CCACHE_BASEDIR := $(CURDIR)
 
-CPP_FILES = $(shell find src tests/cpp -name '*.cpp' -o -name '*.h')
+CPP_FILES = $(shell find src tests examples -name '*.cpp' -o -name '*.h')
 # The lock lets several shells build in one checkout.
 LOCKED = flock $(BUILD).lock
 
-.PHONY: setup environment build demo test test-cpp test-python test-install lint tidy format \
-        bench scale wheel lock
+.PHONY: setup environment configure build native demo test test-cpp test-python test-native \
+        test-install fuzz lint tidy format bench scale wheel lock
 
 setup: build
 
 environment:
 	@scripts/setup.sh
 
-build: environment
+configure: environment
 	@mkdir -p $(BUILD)
 	@test -f $(BUILD)/build.ninja || $(LOCKED) $(BIN)/cmake -S . -B $(BUILD) -G Ninja \
 	  -DCMAKE_BUILD_TYPE=Release -DONNXPORT_TESTS=ON -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python
+
+build: configure
 	@$(LOCKED) $(BIN)/cmake --build $(BUILD) -j $(JOBS)
-	@$(LOCKED) $(BIN)/cmake --install $(BUILD) --prefix python > /dev/null
+	@$(LOCKED) $(BIN)/cmake --install $(BUILD) --component python --prefix python > /dev/null
+
+$(ONNXRUNTIME)/lib/libonnxruntime.so:
+	scripts/install_onnxruntime.sh $(ONNXRUNTIME)
+
+# The program and the library, from the same objects as the Python module.
+native: configure $(ONNXRUNTIME)/lib/libonnxruntime.so
+	@$(LOCKED) $(BIN)/cmake -S . -B $(BUILD) -DONNXPORT_NATIVE=ON \
+	  -Donnxruntime_DIR=$(ONNXRUNTIME)/lib/cmake/onnxruntime > /dev/null
+	@$(LOCKED) $(BIN)/cmake --build $(BUILD) -j $(JOBS) --target onnxport_program
+	@$(LOCKED) $(BIN)/cmake --install $(BUILD) --component native --prefix $(NATIVE) > /dev/null
 
 demo: setup
 	$(BIN)/python examples/demo.py build/demo.onnx
@@ -36,6 +50,19 @@ test-cpp: setup
 test-python: setup
 	$(BIN)/pytest -q
 
+test-native: native
+	@$(LOCKED) $(BIN)/cmake --build $(BUILD) -j $(JOBS) --target onnxport_without_runtime
+	$(BIN)/cmake -S examples/library -B build/example -G Ninja -DCMAKE_PREFIX_PATH=$(NATIVE)
+	$(BIN)/cmake --build build/example
+	$(BIN)/pytest -q tests/native
+
+# make fuzz DURATION=600 SEED=7
+fuzz: configure
+	@$(LOCKED) $(BIN)/cmake --build $(BUILD) -j $(JOBS) --target onnxport_fuzz
+	rm -rf build/fuzz
+	$(BIN)/python tests/fuzz/seeds.py build/fuzz
+	$(BUILD)/onnxport_fuzz build/fuzz $(or $(DURATION),120) $(or $(SEED),1)
+
 test-install: wheel
 	scripts/test_install.sh
 
@@ -45,8 +72,8 @@ lint: setup
 	$(BIN)/ruff check
 	$(BIN)/mypy
 
-tidy: setup
-	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy --quiet -p $(BUILD)
+tidy: setup native
+	find src tests/cpp -name '*.cpp' | xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy --quiet -p $(BUILD)
 
 format: environment
 	$(BIN)/clang-format -i $(CPP_FILES)
@@ -56,6 +83,7 @@ format: environment
 # make bench MODELS="resnet50 bert"
 bench: setup
 	$(BIN)/python bench/export_time.py $(MODELS)
+	$(BIN)/python bench/convert_time.py $(MODELS)
 
 scale: setup
 	$(BIN)/python bench/convert_scale.py

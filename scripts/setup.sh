@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(ccache g++ git libcli11-dev libfmt-dev libgmock-dev libgtest-dev libprotobuf-dev
-  nlohmann-json3-dev protobuf-compiler python3-dev python3-venv)
+  libzip-dev nlohmann-json3-dev protobuf-compiler python3-dev python3-venv)
 
 install_system_packages() {
   # On other systems, CMake names what is missing.

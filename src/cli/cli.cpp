@@ -109,9 +109,7 @@ class VerifyCommand : public FileCommand {
   }
 
   Report run(Host& host) override {
-    if (host.runtime() == nullptr)
-      throw Error("no-runtime", "verifying needs ONNX Runtime, which this build lacks").usage();
-    return verify_model(reference_, file_, trials_.read(host), *host.runtime(),
+    return verify_model(reference_, file_, trials_.read(host), required(host.runtime()),
                         [&] { host.interrupt(); });
   }
 

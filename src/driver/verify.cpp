@@ -16,6 +16,12 @@ Report report_on(const std::filesystem::path& file, const Interrupt& interrupt) 
 
 }  // namespace
 
+Runtime& required(Runtime* runtime) {
+  if (runtime == nullptr)
+    throw Error("no-runtime", "verifying needs ONNX Runtime, which this build lacks").usage();
+  return *runtime;
+}
+
 Report verify_model(const std::filesystem::path& reference, const std::filesystem::path& file,
                     const TrialOptions& options, Runtime& runtime, const Interrupt& interrupt) {
   return with_faults_as_errors([&] {

@@ -6,6 +6,9 @@
 
 namespace onnxport {
 
+/// Throws a usage error if there is none.
+Runtime& required(Runtime* runtime);
+
 /// Throws Error if `file` does not compute what `reference` does.
 Report verify_model(const std::filesystem::path& reference, const std::filesystem::path& file,
                     const TrialOptions& options, Runtime& runtime, const Interrupt& interrupt);

@@ -1,0 +1,27 @@
+// The command line as a program that needs no Python.
+#include <csignal>
+#include <iostream>
+
+#include "native/onnxport.h"
+
+namespace {
+
+volatile std::sig_atomic_t interrupted = 0;
+
+/// The first Ctrl-C lets the command clean up. A second one ends the program at once.
+void on_interrupt(int signal) {
+  interrupted = 1;
+  std::signal(signal, SIG_DFL);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::signal(SIGINT, on_interrupt);
+  std::signal(SIGXFSZ, SIG_IGN);  // a write beyond the limit on file size then fails with a message
+  const auto outcome = onnxport::api::run({argv + 1, argv + argc}, [] { return interrupted != 0; });
+  std::cerr << outcome.err;
+  if (std::cout << outcome.out << std::flush) return outcome.status;
+  std::cerr << "error: cannot write to standard output\n";
+  return 2;
+}
