@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "python/arguments.h"
 #include "python/dispatch.h"
 #include "python/errors.h"
 #include "python/numbers.h"
@@ -16,8 +17,6 @@ namespace onnxport::python {
 namespace nb = nanobind;
 using namespace nb::literals;
 namespace {
-
-using Objects = std::vector<nb::object>;
 
 /// `function` as a method that runs under Session::serve.
 template <typename Result, typename... Args>

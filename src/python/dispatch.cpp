@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 
 #include "ops/ops.h"
+#include "python/arguments.h"
 #include "python/errors.h"
 #include "python/numbers.h"
 #include "python/schema.h"
@@ -12,19 +13,6 @@
 namespace onnxport::python {
 namespace nb = nanobind;
 namespace {
-
-using Objects = std::vector<nb::object>;
-
-bool is_sequence(nb::handle object) {
-  return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr());
-}
-
-/// Visits the leaves of nested lists and tuples.
-template <typename Visit>
-void for_each_leaf(nb::handle object, const Visit& visit) {
-  if (!is_sequence(object)) return visit(object);
-  for (const nb::handle item : object) for_each_leaf(item, visit);
-}
 
 bool share_memory(nb::handle a, nb::handle b) {
   static const nb::handle test =
@@ -64,7 +52,7 @@ class Dispatch {
 
   nb::object run() {
     if (session_.calling != nullptr) {
-      put_back_sizes(*session_.calling);
+      put_back_sizes(session_, schema_, given_);
     } else if (!session_.is_static() && !is_bookkeeping(schema_)) {
       throw Error("hidden-code",
                   "`{}` is called from TorchScript or C++, where sizes cannot be followed",
@@ -87,29 +75,6 @@ class Dispatch {
   }
 
  private:
-  /// Restores the sizes that PyTorch's parser turned into numbers, from the call that it parsed.
-  void put_back_sizes(NativeCall& call) {
-    if (call.unwrapped.empty() ||
-        from_str(nb::getattr(call.function, "__name__", nb::str(""))) != schema_.stem)
-      return;
-    const Objects original = schema_.bind(call.args, call.kwargs);
-    for (size_t i = 0; i < given_.size(); ++i) {
-      nb::list numbers, parsed;
-      for_each_leaf(original[i], [&](nb::handle leaf) {
-        if (expr_of(leaf)) numbers.append(leaf);
-      });
-      for_each_leaf(given_[i], [&](nb::handle leaf) {
-        if (expr_of(leaf)) parsed.append(leaf);
-      });
-      if (!is_traced(session_, numbers)) continue;
-      while (numbers.size() < parsed.size() && !is_sequence(original[i]))
-        numbers.append(original[i]);
-      if (!concrete(session_, numbers).equal(concrete(session_, parsed))) continue;
-      given_[i] = is_sequence(given_[i]) ? nb::object(numbers) : nb::object(numbers[0]);
-      for (const nb::handle number : numbers) std::erase(call.unwrapped, expr_of(number).value());
-    }
-  }
-
   Objects tensors_in(nb::handle object) const {
     Objects found;
     for_each_leaf(object, [&](nb::handle leaf) {
@@ -184,30 +149,13 @@ class Dispatch {
     return nullptr;
   }
 
-  Arg to_arg(nb::handle object) {
-    if (object.is_none()) return {};
-    if (tracker_.is_tensor(object)) return {tracker_.read(object)};
-    if (const auto number = expr_of(object)) return {*number};
-    if (is_sequence(object)) {
-      std::vector<Arg> items;
-      for (const nb::handle item : object) items.push_back(to_arg(item));
-      return {std::move(items)};
-    }
-    if (PyComplex_Check(object.ptr()) || PyLong_Check(object.ptr()))
-      throw Error("unsupported-type", "the number {} is complex or too large", shown(object))
-          .help("compute with real numbers that fit in 64 bits");
-    if (std::string_view(Py_TYPE(object.ptr())->tp_name) == "torch.dtype")
-      return {dtype_from(object)};
-    return {shown(object)};
-  }
-
   /// Leaving out a constant view's base saves copying bytes that may never be needed.
   Call call_without(size_t skipped) {
     Call call{.op = schema_.functional,
               .in_place = !schema_.written.empty() && !schema_.changes_view};
     try {
       for (size_t i = 0; i < given_.size(); ++i)
-        call.args.push_back(i == skipped ? Arg() : to_arg(given_[i]));
+        call.args.push_back(i == skipped ? Arg() : to_arg(session_, given_[i]));
       if (!operands_.empty()) call.dtype = dtype_from(operands_[0].attr("dtype"));
     } catch (const Error&) {
       if (skipped != 0) throw;
@@ -411,37 +359,6 @@ Error value_dependent() {
 }
 
 nb::object alias_of(nb::handle tensor) { return tensor.attr("detach")(); }
-
-bool is_traced(Session& session, nb::handle object) {
-  if (session.tracker().is_tensor(object))
-    return !session.tracker().place_of(object)->is_constant();
-  if (PySlice_Check(object.ptr()))
-    return is_traced(
-        session, nb::make_tuple(object.attr("start"), object.attr("stop"), object.attr("step")));
-  if (PyDict_CheckExact(object.ptr()))
-    return is_traced(session, nb::borrow<nb::dict>(object).values());
-  if (!is_sequence(object)) return is_symbolic(object);
-  bool found = false;
-  for (const nb::handle item : object) found |= is_traced(session, item);
-  return found;
-}
-
-nb::object concrete(Session& session, nb::handle object) {
-  if (session.tracker().is_tensor(object)) return session.tracker().at_present_sizes(object);
-  if (PyDict_CheckExact(object.ptr())) {
-    nb::dict items;
-    for (const auto [key, value] : nb::borrow<nb::dict>(object))
-      items[key] = concrete(session, value);
-    return items;
-  }
-  if (is_sequence(object)) {
-    nb::list items;
-    for (const nb::handle item : object) items.append(concrete(session, item));
-    return items;
-  }
-  const std::optional<Expr> number = expr_of(object);
-  return number ? plain_number(session.facts().point().value(*number)) : nb::borrow(object);
-}
 
 nb::object dispatch(Session& session, nb::handle op, const nb::tuple& args,
                     const nb::dict& kwargs) {

@@ -13,12 +13,6 @@ nanobind::object dispatch(Session& session, nanobind::handle op, const nanobind:
 nanobind::object call_native(Session& session, nanobind::handle function,
                              const nanobind::tuple& args, const nanobind::dict& kwargs);
 
-/// Whether a size or an input has a part in `object`, or in the items of a container.
-bool is_traced(Session& session, nanobind::handle object);
-
-/// `object` with plain numbers for sizes, and with tensors of the present sizes.
-nanobind::object concrete(Session& session, nanobind::handle object);
-
 /// Another Python object for the same memory.
 nanobind::object alias_of(nanobind::handle tensor);
 

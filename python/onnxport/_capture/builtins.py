@@ -59,7 +59,7 @@ _log = _numeric("log", math.log)
 def _length(thing: Any) -> Any:
     if isinstance(thing, torch.Tensor) or is_symbolic_array(thing):
         return thing.shape[0] if thing.ndim else len(thing)
-    own = getattr(type(thing), "__len__", None)
+    own: Any = getattr(type(thing), "__len__", None)
     return own(thing) if hasattr(own, "__code__") else len(thing)
 
 

@@ -13,15 +13,13 @@ def is_symbolic_array(thing: object) -> bool:
     return type(thing).__module__ == "torch._numpy._ndarray"  # without importing it
 
 
-def tensor_from(session: Session, data: Any, dtype: Any = None, copy: bool = True) -> Tensor:
+def tensor_from(session: Session, data: Any, dtype: Any = None, copy: bool = True) -> Any:
     data = _without_arrays(data)
     if isinstance(data, Tensor):
-        converted: Tensor = session.call_native(data.to, (dtype or data.dtype,), {"copy": copy})
-        return converted
+        return session.call_native(data.to, (dtype or data.dtype,), {"copy": copy})
     if not session.is_traced(data):
-        constant: Tensor = session.call_native(torch.tensor, (data,), {"dtype": dtype})
-        return constant
-    tensor: Tensor = session.unrecorded(torch.tensor, (data,), {"dtype": dtype})
+        return session.call_native(torch.tensor, (data,), {"dtype": dtype})
+    tensor: Any = session.unrecorded(torch.tensor, (data,), {"dtype": dtype})
     leaves = _leaves(data)
     if not any(isinstance(leaf, Tensor | np.ndarray) for leaf in leaves):
         session.hold_sizes(tensor, [n.item() if isinstance(n, np.generic) else n for n in leaves])
@@ -29,8 +27,7 @@ def tensor_from(session: Session, data: Any, dtype: Any = None, copy: bool = Tru
     parts = [tensor_from(session, leaf, tensor.dtype) for leaf in leaves]
     flat = [session.call_native(torch.reshape, (part, (-1,)), {}) for part in parts]
     joined = session.call_native(torch.cat, (flat,), {})
-    shaped: Tensor = session.call_native(torch.reshape, (joined, tensor.shape), {})
-    return shaped
+    return session.call_native(torch.reshape, (joined, tensor.shape), {})
 
 
 def _without_arrays(data: Any) -> Any:

@@ -49,7 +49,7 @@ class FunctionMode(TorchFunctionMode):
             outer, self._inside = self._inside, func
             try:
                 with self:
-                    return redispatch_function(func, types, args, kwargs)
+                    return redispatch_function(func, types, args, kwargs)  # type: ignore[no-untyped-call]
             finally:
                 self._inside = outer
         result = session.call_native(func, args, kwargs)

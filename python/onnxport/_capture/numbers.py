@@ -104,7 +104,7 @@ class _Size:
 class SymInt(_Size, torch.SymInt):  # type: ignore[misc]
     """`isinstance(n, int)` holds. A real subclass of int would leak through `range(n)`."""
 
-    __class__ = property(lambda _: int)  # type: ignore[assignment]
+    __class__ = property(lambda _: int)
 
     def __index__(self) -> int:
         return int(plain(self))
@@ -116,7 +116,7 @@ class SymInt(_Size, torch.SymInt):  # type: ignore[misc]
 
 
 class SymFloat(_Size, torch.SymFloat):  # type: ignore[misc]
-    __class__ = property(lambda _: float)  # type: ignore[assignment]
+    __class__ = property(lambda _: float)
 
 
 def _unary(name: str, on_plain: Callable[..., Any]) -> Callable[..., Any]:

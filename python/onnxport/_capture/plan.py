@@ -116,7 +116,7 @@ class Plan:
                 continue
             if id(code) not in self._units:
                 node = find_function(outer)
-                self._units[id(code)] = code, node and _Unit(code, node)
+                self._units[id(code)] = code, _Unit(code, node) if node else None
             unit = self._units[id(code)][1]
             if unit and unit.fresh_functions < _MOST_FRESH_FUNCTIONS + (
                 id(code) in self._rewritten

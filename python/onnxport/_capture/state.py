@@ -22,7 +22,8 @@ def shared_objects(model: torch.nn.Module) -> list[Any]:
         members += [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
         members += vars(module).values()
     pending = [member for member in members if type(member) is FunctionType]
-    seen, found = set(pending), {id(kind): kind for kind in own}
+    seen = set(pending)
+    found: dict[int, Any] = {id(kind): kind for kind in own}
     while pending:
         function = pending.pop()
         named = [vars(function).get("__wrapped__")]

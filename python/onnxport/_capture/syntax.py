@@ -80,7 +80,9 @@ def compile_like(code: CodeType, function: Function) -> CodeType:
     holder: Any = module.body[0]
     holder.body[0].body = [function if isinstance(function, ast.stmt) else ast.Expr(function)]
     flags = code.co_flags & __future__.annotations.compiler_flag
-    compiled = compile(ast.fix_missing_locations(module), code.co_filename, "exec", flags, True)
+    compiled: CodeType = compile(
+        ast.fix_missing_locations(module), code.co_filename, "exec", flags, True
+    )
     for _ in range(3):  # down through the function and the class; defaults come before
         compiled = [c for c in compiled.co_consts if isinstance(c, CodeType)][-1]
     return compiled.replace(co_qualname=code.co_qualname)

@@ -16,7 +16,7 @@ from onnxport._native import Session
 aten = torch.ops.aten
 
 # Registering a schema lets F.interpolate be recorded like any operator.
-_library = torch.library.Library("onnxport", "DEF")  # type: ignore[no-untyped-call]
+_library: Any = torch.library.Library("onnxport", "DEF")  # type: ignore[no-untyped-call]
 _library.define(
     "interpolate(Tensor input, SymInt[]? size, Scalar[]? scale_factor, str mode,"
     " bool? align_corners, bool? recompute_scale_factor, bool antialias) -> Tensor"
@@ -94,7 +94,7 @@ def _operator(op: Any) -> Callable[..., Any]:
     return lambda session, *args, **kwargs: session.call_native(op, args, kwargs)
 
 
-def _new_tensor(session: Session, like: Tensor, data: Any, dtype: Any = None, **_: Any) -> Tensor:
+def _new_tensor(session: Session, like: Tensor, data: Any, dtype: Any = None, **_: Any) -> Any:
     return tensor_from(session, data, dtype or like.dtype)
 
 
@@ -105,11 +105,11 @@ def _new(session: Session, like: Tensor, *args: Any, **_: Any) -> Any:
     return tensor_from(session, args[0], like.dtype)
 
 
-def _tensor(session: Session, data: Any, dtype: Any = None, *_: Any, **__: Any) -> Tensor:
+def _tensor(session: Session, data: Any, dtype: Any = None, *_: Any, **__: Any) -> Any:
     return tensor_from(session, data, dtype)
 
 
-def _as_tensor(session: Session, data: Any, dtype: Any = None, *_: Any, **how: Any) -> Tensor:
+def _as_tensor(session: Session, data: Any, dtype: Any = None, *_: Any, **how: Any) -> Any:
     return tensor_from(session, data, dtype, copy=bool(how.get("copy")))
 
 
