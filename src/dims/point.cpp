@@ -5,6 +5,13 @@
 
 namespace onnxport {
 
+namespace {
+
+/// For anonymous sizes, which are too many to list. It is neither of the special sizes, 0 and 1.
+constexpr int64_t kTypicalSize = 24;
+
+}  // namespace
+
 std::string Range::str() const {
   return high == kUnbounded ? fmt::format("{}..", low) : fmt::format("{}..{}", low, high);
 }
@@ -23,6 +30,7 @@ Expr Point::value(Expr e) const {
       case Kind::Symbol: {
         const auto size = sizes_.find(e.name());
         if (size != sizes_.end()) return size->second;
+        if (e.name().starts_with('?')) return kTypicalSize;
         throw Error("stale-size", "the size `{}` comes from another export", e.name())
             .help("clear the cache that holds it");
       }

@@ -14,6 +14,19 @@ constexpr int64_t kMostRemainders = 1024;
 constexpr int kSearchPerRemainder = 256;
 using Box = std::vector<Interval>;
 
+/// An anonymous size has no declared range, and may be 0.
+Range range_of(Dim symbol, const Ranges& ranges) {
+  const auto found = ranges.find(symbol.name());
+  return found != ranges.end() ? found->second : Range{.low = 0};
+}
+
+/// Without the values that it has cached, which may be many.
+Point sizes_of(const Point& point) {
+  Point copy;
+  for (const auto& [name, size] : point.sizes()) copy.set(name, size);
+  return copy;
+}
+
 class Search {
  public:
   Search(const std::vector<Cond>& conds, const Point& near)
@@ -26,7 +39,7 @@ class Search {
 
   Solution run(const Ranges& ranges, int budget) {
     boxes_ = {mapped(symbols_, [&](Dim symbol) {
-      const Range range = ranges.at(symbol.name());
+      const Range range = range_of(symbol, ranges);
       const auto low = static_cast<double>(range.low);
       return Interval{low, std::max(low, std::min(static_cast<double>(range.high), kLargestSize))};
     })};
@@ -97,7 +110,7 @@ class Search {
   }
 
   Point nearest_in(const Box& box) const {
-    Point point = near_;
+    Point point = sizes_of(near_);
     for (size_t i = 0; i < box.size(); ++i)
       point.set(symbols_[i].name(),
                 static_cast<int64_t>(std::clamp(wanted_[i], box[i].low, box[i].high)));
@@ -140,8 +153,8 @@ Solution solve_by_remainders(const std::vector<Cond>& conds, const Ranges& range
     int64_t period = period_of(all_of(conds), symbol, periods);
     if (period > most_cases) period = period_of(conds[0], symbol, periods);
     if (period == 1 || period > most_cases) continue;
-    const Range range = ranges.at(symbol.name());
-    Point scaled_near = near;
+    const Range range = range_of(symbol, ranges);
+    Point scaled_near = sizes_of(near);
     scaled_near.set(symbol.name(), near.integer(symbol) / period);
     for (int64_t remainder = 0; remainder < period; ++remainder) {
       Ranges scaled = ranges;

@@ -61,7 +61,7 @@ Report export_model(Exportable& model, Runtime& runtime, const ExportOptions& op
 
   const Capture capture = model.capture(signature);
   interrupt();
-  finish(*capture.model, *capture.facts);
+  finish(*capture.model);
   if (options.opset.value_or(kOpset) != kOpset) {
     opset::lower(*capture.model, *capture.facts, static_cast<int>(*options.opset));
     assign_names(*capture.model);

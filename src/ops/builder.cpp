@@ -3,7 +3,7 @@
 #include <cstring>
 #include <utility>
 
-#include "ops/rules.h"
+#include "ops/inference.h"
 
 namespace onnxport {
 namespace {
@@ -54,13 +54,6 @@ class Key {
   std::string bytes_;
 };
 
-std::vector<Expr> elements_of(const Tensor& tensor) {
-  if (is_float(tensor.dtype())) return mapped(tensor.numbers(), Expr::real);
-  return mapped(tensor.integers(), [&](int64_t n) {
-    return tensor.dtype() == DType::Bool ? Expr::boolean(n != 0) : Expr(n);
-  });
-}
-
 std::string_view bytes_of(const Tensor& contiguous) {
   return {reinterpret_cast<const char*>(contiguous.data()), contiguous.byte_size()};
 }
@@ -76,8 +69,7 @@ Builder& Builder::current() { return *current_builder; }
 
 Val Builder::add_constant(const Tensor& tensor) {
   Value* value = model_.add_constant(tensor);
-  if (is_plain(tensor.dtype()) && tensor.numel() <= kMostElements)
-    value->elements = elements_of(tensor);
+  value->elements = elements_in(tensor);
   return value;
 }
 

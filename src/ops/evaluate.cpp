@@ -1,4 +1,6 @@
 // Running operators on small tensors whose elements are known, one result element at a time.
+#include <unordered_set>
+
 #include "ops/element.h"
 #include "ops/inference.h"
 
@@ -30,6 +32,12 @@ Expr at(Val x, const Ints& index) {
 }
 
 Element expand(const Request& r, const Ints& index) { return at(r.input(0), index); }
+
+Element fill(const Request& r, const Ints& /*index*/) {
+  const auto value = r.attributes.find("value");
+  if (value == r.attributes.end()) return Expr::real(0);
+  return elements_in(std::get<Tensor>(value->second)).value().at(0);
+}
 
 Element transpose(const Request& r, const Ints& index) {
   const Ints order = order_of(r);
@@ -82,6 +90,7 @@ Element reduce(const Request& r, const Ints& index) {
   static const std::map<std::string, std::string_view> steps = {
       {"ReduceSum", "Add"}, {"ReduceProd", "Mul"}, {"ReduceMax", "Max"}, {"ReduceMin", "Min"}};
   const Val x = r.input(0);
+  if (r.attribute<int64_t>("noop_with_empty_axes", 0) != 0) return std::nullopt;
   const Ints axes = axes_of(r, 1);
   const bool rounds = is_float(x.dtype()) && (r.op == "ReduceSum" || r.op == "ReduceProd");
   if (rounds || axes.empty()) return std::nullopt;  // the runtime's order of summing is unknown
@@ -102,11 +111,11 @@ Element reduce(const Request& r, const Ints& index) {
 Element element_at(const Request& r, const Ints& index, DType dtype) {
   static const std::unordered_map<std::string_view, Element (*)(const Request&, const Ints&)>
       rules = {
-          {"Expand", expand},    {"Transpose", transpose}, {"Gather", gather},
-          {"Slice", slice},      {"Concat", concat},       {"Range", range},
-          {"ReduceSum", reduce}, {"ReduceProd", reduce},   {"ReduceMax", reduce},
-          {"ReduceMin", reduce},
-      };
+          {"Expand", expand},    {"Transpose", transpose},  {"Gather", gather},
+          {"Slice", slice},      {"Concat", concat},        {"Range", range},
+          {"ReduceSum", reduce}, {"ReduceProd", reduce},    {"ReduceMax", reduce},
+          {"ReduceMin", reduce}, {"ConstantOfShape", fill},
+  };
   if (const auto found = rules.find(r.op); found != rules.end()) return found->second(r, index);
   if (!is_elementwise(r.op) || r.attribute<int64_t>("fmod", 0) != 0) return std::nullopt;
   return compute(r.op, mapped(r.inputs, [&](Val input) { return at(input, index); }), dtype);
@@ -114,11 +123,13 @@ Element element_at(const Request& r, const Ints& index, DType dtype) {
 
 std::optional<std::vector<Expr>> all_elements(const Request& r, const Ints& shape, DType dtype) {
   if (r.op == "Shape") return measured_by(r);
+  if (r.op == "Size") return Dims{r.input(0).numel()};
   const auto is_known = [](Val input) {
     return !input || (input->elements && is_evaluated(input.dtype()));
   };
   if (!std::ranges::all_of(r.inputs, is_known)) return std::nullopt;
-  if (r.op == "Reshape" || r.op == "Squeeze" || r.op == "Unsqueeze") return r.input(0)->elements;
+  if (r.op == "Reshape" || r.op == "Squeeze" || r.op == "Unsqueeze" || r.op == "Flatten")
+    return r.input(0)->elements;
   std::vector<Expr> elements;
   for (const Ints& index : indices_into(shape)) {
     const Element element = element_at(r, index, dtype);
@@ -128,21 +139,44 @@ std::optional<std::vector<Expr>> all_elements(const Request& r, const Ints& shap
   return elements;
 }
 
+/// Each expression costs nodes of its own at run time, whereas the operator is one node for all.
+bool is_cheaper_as_sizes(const Request& r, const std::vector<Expr>& elements) {
+  if (r.op == "Shape" || r.op == "Size" || std::ranges::all_of(elements, &Expr::is_constant))
+    return true;
+  std::unordered_set<Expr> added(elements.begin(), elements.end());
+  for (const Val input : r.inputs) {
+    if (!input) continue;
+    if (input->producer != nullptr) return false;
+    for (const Expr element : elements_of(input)) added.erase(element);
+  }
+  return std::ranges::count(added, false, &Expr::is_constant) <= 1;
+}
+
 }  // namespace
 
-std::optional<Val> evaluate(const Request& request, const TensorType& result) {
+std::optional<std::vector<Expr>> result_elements(const Request& request, const TensorType& result) {
   const auto shape = fixed(result.shape);
   if (!shape || !is_evaluated(result.dtype)) return std::nullopt;
   const int64_t count = product(result.shape).integer();
   if (count > kMostElements) return std::nullopt;
   try {
-    const auto elements = all_elements(request, count == 0 ? Ints{0} : *shape, result.dtype);
+    auto elements = all_elements(request, count == 0 ? Ints{0} : *shape, result.dtype);
     if (!elements || std::ssize(*elements) != count) return std::nullopt;
-    return Builder::current().sizes(result.dtype, *shape, *elements);
+    return elements;
   } catch (const Error& error) {
     if (error.diagnostic.code != "size-overflow") throw;
     return std::nullopt;  // tensors wrap around, so the runtime computes it
   }
+}
+
+std::optional<Val> evaluate(const Request& request, const TensorType& result) {
+  const auto elements = result_elements(request, result);
+  if (!elements) return std::nullopt;
+  Builder& builder = Builder::current();
+  if (is_cheaper_as_sizes(request, *elements))
+    return builder.sizes(result.dtype, mapped(result.shape, &Expr::integer), *elements);
+  return builder.typed_node(request.op, request.inputs, request.attributes, {result}, elements)
+      ->outputs[0];
 }
 
 }  // namespace onnxport

@@ -89,7 +89,7 @@ Folded where(const Request& r, const TensorType& result) {
 
 }  // namespace
 
-std::optional<Val> fold(const Request& request, const TensorType& result) {
+std::optional<Val> shortcut(const Request& request, const TensorType& result) {
   static const std::unordered_map<std::string_view, Folded (*)(const Request&, const TensorType&)>
       shortcuts = {
           {"Cast", unchanged},       {"Expand", unchanged},     {"Tile", unchanged},
@@ -97,9 +97,13 @@ std::optional<Val> fold(const Request& request, const TensorType& result) {
           {"Transpose", transpose},  {"Slice", slice},          {"Pad", pad},
           {"Concat", concat},        {"Add", neutral_operand},  {"Sub", neutral_operand},
           {"Mul", neutral_operand},  {"Div", neutral_operand},  {"Where", where},
-      };
-  if (const auto found = shortcuts.find(request.op); found != shortcuts.end())
-    if (const Folded shorter = found->second(request, result)) return shorter;
+  };
+  const auto found = shortcuts.find(request.op);
+  return found != shortcuts.end() ? found->second(request, result) : std::nullopt;
+}
+
+std::optional<Val> fold(const Request& request, const TensorType& result) {
+  if (const Folded shorter = shortcut(request, result)) return shorter;
   return evaluate(request, result);
 }
 

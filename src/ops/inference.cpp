@@ -27,6 +27,8 @@ const ShapeRules& shape_rules() {
     add_indexing_rules(all);
     add_reduction_rules(all);
     add_network_rules(all);
+    add_quantized_rules(all);
+    add_generating_rules(all);
     return all;
   }();
   return rules;
@@ -38,6 +40,8 @@ std::string describe(const Request& request) {
 }
 
 }  // namespace
+
+bool has_shape_rule(std::string_view op) { return shape_rules().find(op) != nullptr; }
 
 Types infer(const Request& request) {
   const ShapeRules::Rule rule = shape_rules().find(request.op);
@@ -77,6 +81,14 @@ DType common_dtype(const Request& request, int64_t first, int64_t end) {
   return dtype;
 }
 
+std::optional<std::vector<Expr>> elements_in(const Tensor& tensor) {
+  if (!is_plain(tensor.dtype()) || tensor.numel() > kMostElements) return std::nullopt;
+  if (is_float(tensor.dtype())) return mapped(tensor.numbers(), Expr::real);
+  return mapped(tensor.integers(), [&](int64_t n) {
+    return tensor.dtype() == DType::Bool ? Expr::boolean(n != 0) : Expr(n);
+  });
+}
+
 const std::vector<Expr>& elements_of(Val input) {
   expect(static_cast<bool>(input), "an input is missing");
   const auto& elements = input->elements;
@@ -85,8 +97,24 @@ const std::vector<Expr>& elements_of(Val input) {
   return *elements;
 }
 
+Dims open_sizes(Dim count) {
+  expect(count.is_constant() && count.integer() <= kMostElements, "the rank is unknown");
+  return mapped(iota(0, count.integer()), [](int64_t) { return open_size(); });
+}
+
+Dims sizes_in(Val input) {
+  expect(input && input.dtype() == DType::Int64 && input->type.ranked, "sizes must be int64");
+  if (!input->elements) return open_sizes(input.numel());
+  for (const Dim dim : *input->elements) {
+    expect(!dim.is_constant() || dim.integer() >= 0, "a size is negative");
+    require(ge(dim, 0));
+  }
+  return *input->elements;
+}
+
 Ints integers_of(Val input) {
   const auto integers = fixed(elements_of(input));
+  expect(!is_float(input.dtype()), "an input must hold integers");
   if (!integers) throw Error("bad-lowering", "an input that must be constant depends on sizes");
   return *integers;
 }

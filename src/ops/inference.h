@@ -1,4 +1,4 @@
-// What the shape rules and the folds share. Private to this layer.
+// What the shape rules and the folds share with each other and with the passes.
 #pragma once
 
 #include "ops/ops.h"
@@ -31,15 +31,25 @@ void add_layout_rules(ShapeRules& rules);
 void add_indexing_rules(ShapeRules& rules);
 void add_reduction_rules(ShapeRules& rules);
 void add_network_rules(ShapeRules& rules);
+void add_quantized_rules(ShapeRules& rules);
+void add_generating_rules(ShapeRules& rules);
+
+bool has_shape_rule(std::string_view op);
 
 /// Throws unless `holds`: the lowering has built something that ONNX does not allow.
 void expect(bool holds, std::string_view what);
 
 /// The one element type of the inputs from `first` up to `end`.
 DType common_dtype(const Request& request, int64_t first = 0, int64_t end = INT64_MAX);
+/// Those of a small tensor of a plain type.
+std::optional<std::vector<Expr>> elements_in(const Tensor& tensor);
 /// The elements of an input that decides a shape.
 const std::vector<Expr>& elements_of(Val input);
-/// The same, for an input that must be constant.
+/// The sizes that an input lists, or as many open ones if its elements are unknown.
+Dims sizes_in(Val input);
+inline Dim open_size() { return Builder::current().open_size(); }
+Dims open_sizes(Dim count);
+/// The elements of an input that must be constant.
 Ints integers_of(Val input);
 /// Empty unless every one is a constant.
 std::optional<Ints> fixed(const Dims& dims);
@@ -68,7 +78,17 @@ struct Cut {
 };
 std::vector<Cut> cuts_of(const Request& slice);
 
-/// The result as sizes or a constant, if it is small and follows from the inputs' elements.
+/// The result of a Reshape whose input may have any rank.
+Dims reshaped_by(const Request& reshape);
+Dims matrix_product(Val a, Val b);
+Dims convolved(const Request& request, Val weight);
+
+/// An input, or fewer nodes, that give the same result.
+std::optional<Val> shortcut(const Request& request, const TensorType& result);
+/// The result's elements, if they are few and follow from the inputs' elements.
+std::optional<std::vector<Expr>> result_elements(const Request& request, const TensorType& result);
+/// The result as sizes, a constant or a node that has elements, if it is small and follows from the
+/// inputs' elements.
 std::optional<Val> evaluate(const Request& request, const TensorType& result);
 
 }  // namespace onnxport

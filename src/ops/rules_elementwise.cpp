@@ -68,6 +68,8 @@ void add_elementwise_rules(ShapeRules& rules) {
             predicate);
   rules.add({"Pow"}, power);
   rules.add({"Cast"}, cast);
+  rules.add({"CastLike"},
+            [](const Request& r) -> Types { return {{r.input(1).dtype(), r.input(0).shape()}}; });
   rules.add({"Where"}, where);
 }
 

@@ -35,7 +35,12 @@ Cut cut(int64_t axis, Dim size, Dim begin, Dim end, Dim step) {
 
 Types slice(const Request& r) {
   TensorType type = r.input(0)->type;
-  for (const Cut& each : cuts_of(r)) type.shape[each.axis] = each.count;
+  const auto is_known = [](Val input) { return !input || input->elements; };
+  if (std::ranges::all_of(part(r.inputs, 1), is_known)) {
+    for (const Cut& each : cuts_of(r)) type.shape[each.axis] = each.count;
+  } else {
+    for (const int64_t axis : axes_of(r, 3)) type.shape[axis] = open_size();
+  }
   return {type};
 }
 
@@ -75,6 +80,7 @@ Dims addressed_shape(Val x, Val indices, int64_t batch_axes) {
   expect(indices.dtype() == DType::Int64, "indices must be int64");
   expect(indices.rank() > 0 && indices.dim(-1).is_constant(),
          "tuples of indices need a fixed length");
+  expect(batch_axes >= 0 && batch_axes < indices.rank(), "`batch_dims` does not fit the indices");
   const int64_t used = batch_axes + indices.dim(-1).integer();
   expect(used <= x.rank(), "there are more indices than axes");
   return part(indices.shape(), 0, -1) + part(x.shape(), used);
@@ -99,6 +105,7 @@ std::vector<Cut> cuts_of(const Request& slice) {
   const Dims &begins = elements_of(slice.input(1)), &ends = elements_of(slice.input(2));
   const Dims steps = slice.input(4) ? elements_of(slice.input(4)) : Dims(begins.size(), 1);
   const Ints axes = axes_of(slice, 3);
+  expect(std::set(axes.begin(), axes.end()).size() == axes.size(), "an axis is listed twice");
   return mapped(iota(0, std::ssize(begins)), [&](int64_t i) {
     return cut(axes.at(i), slice.input(0).dim(axes.at(i)), begins[i], ends.at(i), steps.at(i));
   });

@@ -1,20 +1,12 @@
 // Shape rules of operators that make, join and rearrange tensors.
+#include <utility>
+
 #include "ops/inference.h"
 
 namespace onnxport {
 namespace {
 
 Types with_shape(const Request& r, Dims shape) { return {{r.input(0).dtype(), std::move(shape)}}; }
-
-const Dims& sizes_in(Val input) {
-  const Dims& dims = elements_of(input);
-  expect(input.dtype() == DType::Int64, "sizes must be int64");
-  for (const Dim dim : dims) {
-    expect(!dim.is_constant() || dim.integer() >= 0, "a size is negative");
-    require(ge(dim, 0));
-  }
-  return dims;
-}
 
 Types shape(const Request& r) { return {{DType::Int64, {measured_by(r).size()}}}; }
 
@@ -33,11 +25,47 @@ void require_equal_counts(Dims a, const Dims& b) {
   if (!prove(equal)) require(equal | any_of(empty));
 }
 
+/// What the -1 of a target stands for. Sizes on both sides cancel, since none of `others` may be 0.
+Dim rest_of(Dims from, const Dims& others) {
+  Dim divisor = 1;
+  for (const Dim size : others) {
+    const auto same = std::ranges::find(from, size);
+    if (same == from.end()) {
+      divisor = divisor * size;
+    } else {
+      expect(size != 0, "the rest of an empty tensor is unknown");
+      from.erase(same);
+    }
+  }
+  return floor_div(product(from), divisor);
+}
+
+/// What one entry of a target stands for, unless it is the constant -1.
+Dim requested_size(const Request& r, int64_t axis, Dim entry) {
+  const Val x = r.input(0);
+  if (r.attribute<int64_t>("allowzero", 0) != 0) {
+    require(ge(entry, 0));
+    // Sizes from a lowering never stand for -1, but an entry that a file computes may.
+    return r.input(1)->producer == nullptr || prove(ge(entry, 0)) ? entry : open_size();
+  }
+  if (!x->type.ranked) return prove(gt(entry, 0)) ? entry : open_size();
+  if (entry == 0) return x.dim(axis);
+  if (axis < x.rank() && entry == x.dim(axis)) return entry;
+  const Cond copies_other_size =
+      axis < x.rank() ? eq(entry, 0) & ne(x.dim(axis), 0) : Expr::boolean(false);
+  return prove(ge(entry, 0) & !copies_other_size) ? entry : open_size();
+}
+
 Types reshape(const Request& r) {
-  expect(r.attribute<int64_t>("allowzero", 0) == 1, "`allowzero` must be 1");
-  const Dims& target = sizes_in(r.input(1));
-  require_equal_counts(r.input(0).shape(), target);
-  return with_shape(r, target);
+  const Dims shape = reshaped_by(r);
+  require_equal_counts(r.input(0).shape(), shape);
+  return with_shape(r, shape);
+}
+
+Types flatten(const Request& r) {
+  const Val x = r.input(0);
+  const int64_t axis = r.attribute<int64_t>("axis", 1) == x.rank() ? x.rank() : axis_of(r, 1);
+  return with_shape(r, {product(part(x.shape(), 0, axis)), product(part(x.shape(), axis))});
 }
 
 Types expand(const Request& r) {
@@ -48,10 +76,16 @@ Types transpose(const Request& r) {
   return with_shape(r, mapped(order_of(r), [&](int64_t axis) { return r.input(0).dim(axis); }));
 }
 
+Ints unit_axes(Val x) {
+  Ints axes = iota(0, x.rank());
+  std::erase_if(axes, [&](int64_t axis) { return !decide(eq(x.dim(axis), 1)); });
+  return axes;
+}
+
 Types squeeze(const Request& r) {
   const Val x = r.input(0);
-  const Ints axes = wrap_axes(integers_of(r.input(1)), x.rank());
-  expect(!axes.empty(), "the axes must be listed");
+  const Ints axes = r.input(1) ? axes_of(r, 1) : unit_axes(x);
+  expect(!axes.empty() || !r.input(1), "the axes must be listed");
   Dims shape;
   for (const int64_t axis : iota(0, x.rank())) {
     if (contains(axes, axis)) {
@@ -68,6 +102,7 @@ Types unsqueeze(const Request& r) {
   const Ints listed = integers_of(r.input(1));
   Ints axes = wrap_axes(listed, std::ssize(shape) + std::ssize(listed));
   std::ranges::sort(axes);
+  expect(std::ranges::adjacent_find(axes) == axes.end(), "an axis is listed twice");
   for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
   return with_shape(r, shape);
 }
@@ -75,7 +110,8 @@ Types unsqueeze(const Request& r) {
 Types split(const Request& r) {
   const int64_t axis = axis_of(r, 0), parts = r.attribute<int64_t>("num_outputs", 0);
   const Dim whole = r.input(0).dim(axis);
-  expect(r.input(1) || parts > 0, "neither lengths nor `num_outputs` are given");
+  expect(r.input(1) || (parts > 0 && std::cmp_equal(parts, r.results)),
+         "neither lengths nor `num_outputs` fit");
   Dims lengths = r.input(1) ? sizes_in(r.input(1)) : Dims(parts - 1, ceil_div(whole, parts));
   const Dim rest = whole - std::accumulate(lengths.begin(), lengths.end(), Dim(0));
   if (!r.input(1)) lengths.push_back(rest);
@@ -102,7 +138,7 @@ Types concat(const Request& r) {
 
 Types tile(const Request& r) {
   Dims shape = r.input(0).shape();
-  const Dims& repeats = sizes_in(r.input(1));
+  const Dims repeats = sizes_in(r.input(1));
   expect(repeats.size() == shape.size(), "each axis needs one count");
   for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = shape[axis] * repeats[axis];
   return with_shape(r, shape);
@@ -128,6 +164,8 @@ Types pad(const Request& r) {
 
 Types range(const Request& r) {
   const DType dtype = common_dtype(r);
+  if (!std::ranges::all_of(r.inputs, [](Val input) { return input->elements.has_value(); }))
+    return {{dtype, {open_size()}}};
   const auto number = [&](size_t input) { return elements_of(r.input(input)).at(0); };
   const Expr span = number(1) - number(0), step = number(2);
   require(ne(step, 0));
@@ -165,7 +203,24 @@ Types columns_to_image(const Request& r) {
 
 }  // namespace
 
+Dims reshaped_by(const Request& reshape) {
+  const Val x = reshape.input(0), target = reshape.input(1);
+  if (!target->elements) return sizes_in(target);
+  expect(target.dtype() == DType::Int64, "sizes must be int64");
+  const Dims& entries = *target->elements;
+  Dims shape;
+  for (const int64_t axis : iota(0, std::ssize(entries)))
+    if (entries[axis] != -1) shape.push_back(requested_size(reshape, axis, entries[axis]));
+  if (shape.size() == entries.size()) return shape;
+  expect(shape.size() + 1 == entries.size(), "only one size may be -1");
+  const Dim rest = x->type.ranked ? rest_of(x.shape(), shape) : open_size();
+  shape.insert(shape.begin() + (std::ranges::find(entries, Dim(-1)) - entries.begin()), rest);
+  return shape;
+}
+
 void add_layout_rules(ShapeRules& rules) {
+  rules.add({"Size"}, [](const Request&) -> Types { return {{DType::Int64, {}}}; });
+  rules.add({"Flatten"}, flatten);
   rules.add({"Shape"}, shape);
   rules.add({"Reshape"}, reshape);
   rules.add({"Expand"}, expand);

@@ -16,8 +16,7 @@ struct Window {
 std::vector<Window> windows_of(const Request& r, const Dims& kernel) {
   const size_t count = kernel.size();
   expect(r.input(0).shape().size() == count + 2, "the kernel does not fit the input's rank");
-  expect(!r.attributes.contains("auto_pad") && !r.attributes.contains("output_shape"),
-         "pads must be explicit");
+  expect(!r.attributes.contains("output_shape"), "pads must be explicit");
   const auto list = [&](const std::string& key, size_t length, int64_t otherwise) {
     Ints values = r.attribute(key, Ints(length, otherwise));
     expect(values.size() == length, fmt::format("`{}` does not fit the input's rank", key));
@@ -50,16 +49,20 @@ Dim transposed_size(const Window& w) {
 
 Dims image_shape(const Request& r, Dim channels, const Dims& kernel,
                  Dim (*size_of)(const Window&)) {
+  const auto padding = r.attribute<std::string>("auto_pad", "NOTSET");
+  if (padding != "NOTSET") {
+    const Ints dilations = r.attribute("dilations", Ints{});
+    expect(size_of == floor_steps && !r.attributes.contains("pads") &&
+               std::ranges::all_of(dilations, [](int64_t step) { return step == 1; }),
+           "runtimes differ on these automatic pads");
+    if (padding != "VALID") size_of = [](const Window& w) { return ceil_div(w.size, w.stride); };
+  }
   const Dims sizes = mapped(windows_of(r, kernel), size_of);
   for (const Dim size : sizes) require(ge(size, 1));
   return Dims{r.input(0).dim(0), channels} + sizes;
 }
 
-Types conv(const Request& r) {
-  const Val weight = r.input(1);
-  unify(r.input(0).dim(1), weight.dim(1) * r.attribute<int64_t>("group", 1));
-  return {{common_dtype(r), image_shape(r, weight.dim(0), part(weight.shape(), 2), floor_steps)}};
-}
+Types conv(const Request& r) { return {{common_dtype(r), convolved(r, r.input(1))}}; }
 
 Types conv_transpose(const Request& r) {
   const Val weight = r.input(1);
@@ -104,11 +107,13 @@ Dim scaled(Dim size, Expr scale) {
 }
 
 Types resize(const Request& r) {
-  expect(!r.attributes.contains("keep_aspect_ratio_policy"), "sizes must be explicit");
+  expect(r.attribute<std::string>("keep_aspect_ratio_policy", "stretch") == "stretch" &&
+             r.attribute<std::string>("coordinate_transformation_mode", "") != "tf_crop_and_resize",
+         "sizes must be explicit");
   TensorType type = r.input(0)->type;
   const Ints axes = wrap_axes(r.attribute("axes", iota(0, r.input(0).rank())), r.input(0).rank());
-  const bool by_sizes = static_cast<bool>(r.input(3));
-  const std::vector<Expr>& wanted = elements_of(r.input(by_sizes ? 3 : 2));
+  const bool by_sizes = r.input(3) && r.input(3).numel() != 0;
+  const std::vector<Expr> wanted = by_sizes ? sizes_in(r.input(3)) : elements_of(r.input(2));
   expect(wanted.size() == axes.size(), "each axis needs one size or scale");
   for (size_t i = 0; i < axes.size(); ++i) {
     const Dim size = by_sizes ? wanted[i] : scaled(type.shape[axes[i]], wanted[i]);
@@ -137,9 +142,28 @@ Types recurrent(const Request& r) {
   return r.op == "LSTM" ? Types{steps, state, state} : Types{steps, state};
 }
 
+/// With heads as an axis of their own, and nothing asked for but the values.
+Types attention(const Request& r) {
+  expect(r.input(0).rank() == 4, "the heads must have an axis");
+  return {{r.input(0).dtype(), part(r.input(0).shape(), 0, -1) + Dims{r.input(2).dim(3)}}};
+}
+
+Types roi_align(const Request& r) {
+  return {{r.input(0).dtype(),
+           {r.input(1).dim(0), r.input(0).dim(1), r.attribute<int64_t>("output_height", 1),
+            r.attribute<int64_t>("output_width", 1)}}};
+}
+
 }  // namespace
 
+Dims convolved(const Request& request, Val weight) {
+  unify(request.input(0).dim(1), weight.dim(1) * request.attribute<int64_t>("group", 1));
+  return image_shape(request, weight.dim(0), part(weight.shape(), 2), floor_steps);
+}
+
 void add_network_rules(ShapeRules& rules) {
+  rules.add({"Attention"}, attention);
+  rules.add({"RoiAlign"}, roi_align);
   rules.add({"Conv"}, conv);
   rules.add({"ConvTranspose"}, conv_transpose);
   rules.add({"AveragePool", "LpPool", "MaxPool"}, pool);

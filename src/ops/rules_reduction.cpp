@@ -19,8 +19,9 @@ Dims reduced(const Request& r, const Ints& axes) {
 
 Types reduce(const Request& r) {
   expect(!r.attributes.contains("axes"), "the axes must be an input");
-  expect(!r.attributes.contains("noop_with_empty_axes"), "a reduction of no axes must be left out");
-  const Ints axes = axes_of(r, 1);
+  const Ints axes = r.input(1) ? axes_of(r, 1) : Ints{};
+  if (axes.empty() && r.attribute<int64_t>("noop_with_empty_axes", 0) != 0)
+    return {r.input(0)->type};
   return {{r.input(0).dtype(), reduced(r, axes.empty() ? iota(0, r.input(0).rank()) : axes)}};
 }
 
@@ -32,20 +33,14 @@ Types arg_extreme(const Request& r) {
 
 Types top_k(const Request& r) {
   Dims shape = r.input(0).shape();
-  const Dim k = elements_of(r.input(1)).at(0);
+  const Dim k = sizes_in(r.input(1)).at(0);
   require(ge(k, 0) & le(k, shape[axis_of(r, -1)]));
   shape[axis_of(r, -1)] = k;
   return {{r.input(0).dtype(), shape}, {DType::Int64, shape}};
 }
 
 Types matmul(const Request& r) {
-  const Val a = r.input(0), b = r.input(1);
-  expect(a.rank() > 0 && b.rank() > 0, "a scalar is not a matrix");
-  unify(a.dim(-1), b.dim(b.rank() > 1 ? -2 : -1));
-  Dims shape = broadcast(part(a.shape(), 0, -2), part(b.shape(), 0, -2));
-  if (a.rank() > 1) shape.push_back(a.dim(-2));
-  if (b.rank() > 1) shape.push_back(b.dim(-1));
-  return {{common_dtype(r), shape}};
+  return {{common_dtype(r), matrix_product(r.input(0), r.input(1))}};
 }
 
 Types gemm(const Request& r) {
@@ -114,6 +109,15 @@ Types einsum(const Request& r) {
 }
 
 }  // namespace
+
+Dims matrix_product(Val a, Val b) {
+  expect(a.rank() > 0 && b.rank() > 0, "a scalar is not a matrix");
+  unify(a.dim(-1), b.dim(b.rank() > 1 ? -2 : -1));
+  Dims shape = broadcast(part(a.shape(), 0, -2), part(b.shape(), 0, -2));
+  if (a.rank() > 1) shape.push_back(a.dim(-2));
+  if (b.rank() > 1) shape.push_back(b.dim(-1));
+  return shape;
+}
 
 void add_reduction_rules(ShapeRules& rules) {
   rules.add({"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMean",

@@ -1,28 +1,26 @@
-
-#include <unordered_set>
-
 #include "passes/passes.h"
 
 namespace onnxport {
 namespace {
 
 /// Walks backwards, so that every reader of a node has been seen before the node.
-void sweep(Graph& graph, std::unordered_set<const Node*>& live) {
-  for (const Value* output : graph.outputs) live.insert(output->producer);
+void sweep(Graph& graph, std::vector<bool>& live) {
+  const auto read = [&](const Value* value) {
+    if (value != nullptr && value->producer != nullptr) live[value->producer->id] = true;
+  };
+  std::ranges::for_each(graph.outputs, read);
   for (auto next = graph.nodes.rbegin(); next != graph.nodes.rend(); ++next) {
-    Node* node = *next;
-    if (!live.contains(node)) continue;
-    for (const Value* input : node->inputs)
-      if (input != nullptr) live.insert(input->producer);
-    for (auto& [name, body] : node->bodies) sweep(body, live);
+    if (!live[(*next)->id]) continue;
+    std::ranges::for_each((*next)->inputs, read);
+    for (auto& [name, body] : (*next)->bodies) sweep(body, live);
   }
-  std::erase_if(graph.nodes, [&](const Node* node) { return !live.contains(node); });
+  std::erase_if(graph.nodes, [&](const Node* node) { return !live[node->id]; });
 }
 
 }  // namespace
 
 void remove_dead_nodes(Model& model) {
-  std::unordered_set<const Node*> live;
+  std::vector<bool> live(model.node_count());
   sweep(model.graph, live);
 }
 

@@ -2,9 +2,7 @@
 
 namespace onnxport {
 
-void finish(Model& model, Facts& facts) {
-  transpose_constants(model);
-  fix_reshape_targets(model, facts);
+void finish(Model& model) {
   remove_dead_nodes(model);
   assign_names(model);
 }

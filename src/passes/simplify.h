@@ -1,6 +1,8 @@
 // Making a graph smaller without changing what it computes.
 #pragma once
 
+#include <set>
+
 #include "dims/facts.h"
 #include "ir/graph.h"
 
@@ -15,6 +17,8 @@ struct SimplifyOptions {
   int opset = kOpset;
   /// For the constants that C++ cannot fold; may be empty.
   Evaluator evaluate;
+  /// The names of rules that are switched off.
+  std::set<std::string, std::less<>> skipped;
   /// Called during long work, which it stops by throwing.
   std::function<void()> interrupt = [] {};
 };
@@ -22,5 +26,11 @@ struct SimplifyOptions {
 /// Infers types and rewrites the graph, between `opset::raise` and `opset::lower`. `facts` has a
 /// range for each symbol in the inputs' shapes. New values and nodes need no names.
 void simplify(Model& model, Facts& facts, const SimplifyOptions& options);
+
+/// The same for a captured graph, whose types are known, before its guard is added. It relies on no
+/// range for a right result, and each output is still made by a node of its own graph.
+void simplify_captured(Model& model, Facts& facts);
+
+std::vector<std::string_view> rule_names();
 
 }  // namespace onnxport

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "passes/simplify.h"
 #include "python/errors.h"
 #include "trace/entry.h"
 #include "trace/schedule.h"
@@ -71,6 +72,7 @@ void Session::finish(const nb::list& outputs) {
   Graph& graph = capture_.model->graph;
   graph.nodes = std::move(scheduled.nodes);
   graph.outputs = std::move(scheduled.outputs);
+  simplify_captured(*capture_.model, facts());
   std::set<std::string> taken;
   for (const Value* input : graph.inputs) taken.insert(input->name);
   for (size_t i = 0; i < graph.outputs.size(); ++i) {

@@ -1,6 +1,7 @@
 #include "passes/passes.h"
 
 #include "helpers.h"
+#include "passes/simplify.h"
 
 namespace onnxport {
 namespace {
@@ -9,17 +10,22 @@ using testing::ElementsAre;
 
 const Dim n = Expr::symbol("n"), m = Expr::symbol("m"), z = Expr::symbol("z");
 
+constexpr int64_t kWidth = 1 << 15;
+
 class Passes : public testing::Test {
  protected:
   Value* input(const Dims& shape) {
     return model.graph.inputs.emplace_back(model.add_value({.shape = shape}));
   }
 
-  Value* weight() {
-    Value* value = model.add_value({.shape = {2, 3}});
-    value->name = "weight";
-    value->constant = counting({2, 3});
-    return value;
+  Value* weight() { return model.add_constant(counting({2, kWidth})); }
+
+  void simplify_for(Value* output) {
+    model.graph.outputs = {output};
+    Point point;
+    for (const char* name : {"n", "m", "z"}) point.set(name, 4);
+    Facts facts({{"n", {}}, {"m", {}}, {"z", {0, 8}}}, point);
+    simplify_captured(model, facts);
   }
 
   Value* add(const std::string& op, const std::vector<Value*>& inputs, const Dims& shape = {},
@@ -31,33 +37,48 @@ class Passes : public testing::Test {
   }
 
   Value* transposed(Value* value) {
-    return add("Transpose", {value}, {3, 2}, {{"perm", Ints{1, 0}}});
+    return add("Transpose", {value}, {kWidth, 2}, {{"perm", Ints{1, 0}}});
   }
 
   /// The constant target that a Reshape gets; empty if it keeps the computed one.
   Ints target_of(const Dims& from, const Dims& to) {
-    const Node* node = add("Reshape", {input(from), input({to.size()})}, to)->producer;
-    Point point;
-    for (const char* name : {"n", "m", "z"}) point.set(name, 4);
-    Facts facts({{"n", {}}, {"m", {}}, {"z", {0, 8}}}, point);
-    fix_reshape_targets(model, facts);
+    simplify_for(add("Reshape", {input(from), input({to.size()})}, to));
+    const Node* node = model.graph.outputs[0]->producer;
     return node->inputs[1]->constant ? node->inputs[1]->constant->integers() : Ints{};
   }
 
   Model model;
 };
 
-TEST_F(Passes, AWeightThatIsOnlyReadTransposedIsStoredSo) {
-  const Node* user = add("MatMul", {input({n, 3}), transposed(weight())})->producer;
-  transpose_constants(model);
-  EXPECT_THAT(user->inputs[1]->constant->integers(), ElementsAre(0, 3, 1, 4, 2, 5));
+TEST_F(Passes, AWeightThatIsOnlyReadTransposedIsStoredSoWithoutACopy) {
+  Value* stored = weight();
+  const Node* user = add("MatMul", {input({n, kWidth}), transposed(stored)}, {n, 2})->producer;
+  simplify_for(user->outputs[0]);
+  EXPECT_THAT(part(user->inputs[1]->constant->integers(), 0, 3), ElementsAre(0, kWidth, 1));
+  EXPECT_EQ(user->inputs[1]->constant->data(), stored->constant->data());
 }
 
 TEST_F(Passes, AWeightThatIsReadBothWaysIsStoredOnce) {
   Value* tied = weight();
-  const Node* user = add("MatMul", {tied, transposed(tied)})->producer;
-  transpose_constants(model);
-  EXPECT_EQ(user->inputs[1]->producer->op, "Transpose");
+  simplify_for(add(
+      "MatMul", {add("Add", {input({2, kWidth}), tied}, {2, kWidth}), transposed(tied)}, {2, 2}));
+  EXPECT_EQ(model.graph.outputs[0]->producer->inputs[1]->producer->op, "Transpose");
+}
+
+TEST_F(Passes, NewNodesHaveTheLocationOfThoseThatTheyReplace) {
+  Value* product = add("MatMul", {input({n, 3}), input({3, 2})}, {n, 2});
+  simplify_for(add("Add", {product, input({2})}, {n, 2}));
+  ASSERT_THAT(mapped(model.graph.nodes, &Node::op), ElementsAre("Gemm"));
+  EXPECT_EQ(model.graph.nodes[0]->where->module, "block");
+}
+
+TEST_F(Passes, ASkippedRuleDoesNotFire) {
+  model.graph.outputs = {add("Relu", {add("Relu", {input({2})})})};
+  Facts facts({}, {});
+  simplify(model, facts, {.skipped = {"drop-repeat"}});
+  EXPECT_EQ(model.graph.nodes.size(), 2);
+  simplify(model, facts, {});
+  EXPECT_EQ(model.graph.nodes.size(), 1);
 }
 
 TEST_F(Passes, ReshapeTargetsBecomeConstantOnlyWhereThatIsSafe) {
