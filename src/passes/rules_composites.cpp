@@ -204,11 +204,21 @@ bool fits_as_mask(Val mask, Val scores) {
   });
 }
 
-/// ONNX Runtime's Attention refuses empty tensors, which sizes that depend on values often give.
+/// Whether `size` is 1 or more when no input is empty. ONNX Runtime's Attention refuses empty tensors.
 bool is_filled(Dim size) {
   return std::ranges::all_of(rewriter().broadcast_from(size), [](Dim each) {
-    return rewriter().declared().holds_in_ranges(ge(each, 1));
+    Cond filled = ge(each, 1);
+    for (const Dim symbol : each.symbols())
+      if (rewriter().declared().ranges().contains(symbol.name())) filled = filled | eq(symbol, 0);
+    return prove(filled);
   });
+}
+
+/// ONNX Runtime gives zeros for a row that is all the lowest float, where Softmax gives the mean.
+Val above_lowest(Val mask) {
+  constexpr float kLowest = std::numeric_limits<float>::lowest();
+  if (mask->constant && !contains(mask->constant->numbers(), kLowest)) return mask;
+  return where(equal(mask, kLowest), std::nextafter(kLowest, 0.0F), mask);
 }
 
 Val as_attention(Val scores, Val mask, Val v) {
@@ -224,12 +234,12 @@ Val as_attention(Val scores, Val mask, Val v) {
     return {};
   if (mask && !fits_as_mask(mask, product.result())) return {};
   const Vals inputs = {q, transpose(keys, 2, 3), v};
-  return op("Attention", mask ? inputs + Vals{mask} : inputs, {{"scale", scale}});
+  return op("Attention", mask ? inputs + Vals{above_lowest(mask)} : inputs, {{"scale", scale}});
 }
 
 Val recognise_attention(const Op& op) {
   const Op softmax = only_for(op[0], "Softmax");
-  if (!softmax || !can_use("Attention", op[0]) || op[0].rank() != 4 ||
+  if (!softmax || !can_use("Attention", op[0]) || op[0].dtype() != DType::Float32 || op[0].rank() != 4 ||
       wrap_axis(softmax.integer("axis", -1), 4) != 3)
     return {};
   const Op masked = only_for(softmax[0], "Add");
