@@ -48,9 +48,8 @@ Folded transpose(const Request& r, const TensorType& /*result*/) {
   const Ints order = order_of(r);
   if (std::ranges::is_sorted(order)) return r.input(0);
   const Node* inner = r.input(0)->producer;
-  if (inner == nullptr || inner->op != "Transpose" || !inner->attributes.contains("perm"))
-    return std::nullopt;
-  const Ints first = inner->attribute("perm", Ints{});
+  if (inner == nullptr || inner->op != "Transpose") return std::nullopt;
+  const Ints first = order_of({inner->op, r.inputs, inner->attributes, 1});
   return permute(inner->inputs[0], mapped(order, [&](int64_t axis) { return first[axis]; }));
 }
 

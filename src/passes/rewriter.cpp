@@ -141,7 +141,10 @@ bool Rewriter::is_worth_storing(const Node& node, double bytes) const {
 
 void Rewriter::visit(Graph& graph) {
   Graph* outer = std::exchange(graph_, &graph);
-  for (Node* node : std::exchange(graph.nodes, {})) place(*node);
+  for (Node* node : std::exchange(graph.nodes, {})) {
+    if (++placed_ % kNodesBetweenInterrupts == 0) options_.interrupt();
+    place(*node);
+  }
   for (Value*& output : graph.outputs) output = resolve(output);
   graph_ = outer;
   if (outer == nullptr) return visible_.clear();
@@ -151,7 +154,6 @@ void Rewriter::visit(Graph& graph) {
 }
 
 void Rewriter::place(Node& node) {
-  if (++placed_ % kNodesBetweenInterrupts == 0) options_.interrupt();
   for (Value*& input : node.inputs) input = resolve(input);
   if (inline_decided_branch(node)) return;
   for (auto& [name, body] : node.bodies) visit(body);
@@ -198,9 +200,8 @@ bool Rewriter::apply_rules(Node& node) {
     if (options_.skipped.contains((*rule)->name)) continue;
     try {
       simpler = (*rule)->apply(root);
-    } catch (const Error&) {             // NOLINT(bugprone-empty-catch): an odd node stays as it is
-    } catch (const std::logic_error&) {  // NOLINT(bugprone-empty-catch)
-    } catch (const std::bad_optional_access&) {  // NOLINT(bugprone-empty-catch)
+    } catch (const std::exception&) {
+      continue;  // an odd node stays as it is
     }
   }
   root_ = outer;

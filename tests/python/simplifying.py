@@ -21,7 +21,9 @@ def feed_for(model, sizes, rng):
     feed = {}
     for port in model.graph.input:
         tensor = port.type.tensor_type
-        shape = [sizes[axis.dim_param] if axis.dim_param else axis.dim_value for axis in tensor.shape.dim]
+        shape = [
+            sizes[axis.dim_param] if axis.dim_param else axis.dim_value for axis in tensor.shape.dim
+        ]
         dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
         values = rng.normal(size=shape) if dtype.kind == "f" else rng.integers(0, 2, shape)
         feed[port.name] = np.asarray(values, dtype)
@@ -37,8 +39,10 @@ def session_of(path):
 
 
 def simplified(model, folder, **options):
-    """Also checks that the same input gives the same bytes, and that a second run changes nothing."""
-    source, once, again, twice = (folder / f"{name}.onnx" for name in ("in", "once", "again", "twice"))
+    """Also checks that the bytes are the same each time, and that a second run keeps them."""
+    source, once, again, twice = (
+        folder / f"{name}.onnx" for name in ("in", "once", "again", "twice")
+    )
     onnx.save(model, source)
     for before, after in ((source, once), (source, again), (once, twice)):
         onnxport.convert(before, after, verify=False, **options)
@@ -47,7 +51,9 @@ def simplified(model, folder, **options):
     assert twice.read_bytes() == once.read_bytes()
     result = onnx.load(once)
     for ports in ("input", "output"):
-        assert [p.name for p in getattr(result.graph, ports)] == [p.name for p in getattr(model.graph, ports)]
+        assert [p.name for p in getattr(result.graph, ports)] == [
+            p.name for p in getattr(model.graph, ports)
+        ]
     return result
 
 

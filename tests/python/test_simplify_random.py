@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
+
 from simplifying import assert_same_values, simplified
 
 POINTS = [{"N": n, "M": m} for n, m in ((2, 3), (1, 1), (3, 1), (1, 5), (6, 4), (0, 2), (2, 0))]
@@ -72,7 +73,9 @@ class RandomGraph:
 
     def concat(self, x, example):
         axis = self.random.randrange(example.ndim)
-        return self.node("Concat", x, self.node("Neg", x), axis=axis), np.concatenate([example] * 2, axis)
+        return self.node("Concat", x, self.node("Neg", x), axis=axis), np.concatenate(
+            [example] * 2, axis
+        )
 
     def pad(self, x, example):
         pads = [[self.random.choice([0, 0, 0, 1]) for _ in "ab"] for _ in example.shape]
@@ -80,7 +83,9 @@ class RandomGraph:
 
     def cast(self, x, example):
         between = self.random.choice([TensorProto.DOUBLE, TensorProto.FLOAT, TensorProto.BOOL])
-        return self.node("Cast", self.node("Cast", x, to=between), to=TensorProto.FLOAT), example
+        back = self.node("Cast", self.node("Cast", x, to=between), to=TensorProto.FLOAT)
+        # ONNX Runtime loses the result of such casts if a branch reads it directly.
+        return self.node("Identity", back), example
 
     def unary(self, x, example):
         return self.node(self.random.choice(["Identity", "Neg", "Relu", "Abs", "Sin"]), x), example
@@ -103,12 +108,24 @@ class RandomGraph:
         condition = self.node("Greater", size, [self.random.choice([-1, 1, 3])])
         bodies = {}
         for name, op in (("then_branch", "Neg"), ("else_branch", "Identity")):
-            result = helper.make_tensor_value_info(f"{name}{len(self.nodes)}", TensorProto.FLOAT, None)
-            bodies[name] = helper.make_graph([helper.make_node(op, [x], [result.name])], name, [], [result])
+            result = helper.make_tensor_value_info(
+                f"{name}{len(self.nodes)}", TensorProto.FLOAT, None
+            )
+            bodies[name] = helper.make_graph(
+                [helper.make_node(op, [x], [result.name])], name, [], [result]
+            )
         return self.node("If", condition, **bodies), example
 
     def model(self, steps):
-        kinds = [self.transpose, self.reshape, self.unsqueeze, self.squeeze, self.slice, self.concat, self.pad]
+        kinds = [
+            self.transpose,
+            self.reshape,
+            self.unsqueeze,
+            self.squeeze,
+            self.slice,
+            self.concat,
+            self.pad,
+        ]
         kinds += [self.cast, self.unary, self.binary, self.scale_by_size, self.branch]
         for _ in range(steps):
             x = self.random.choice(list(self.values)[-3:])
@@ -116,8 +133,14 @@ class RandomGraph:
             if 0 < example.size < 2000 and example.ndim < 6:
                 self.values[name] = example.shape
         results = list(self.values)[-3:]
-        outputs = [helper.make_tensor_value_info(self.node("Identity", x), TensorProto.FLOAT, None) for x in results]
-        outputs += [helper.make_tensor_value_info(self.node("Shape", x), TensorProto.INT64, [None]) for x in results]
+        outputs = [
+            helper.make_tensor_value_info(self.node("Identity", x), TensorProto.FLOAT, None)
+            for x in results
+        ]
+        outputs += [
+            helper.make_tensor_value_info(self.node("Shape", x), TensorProto.INT64, [None])
+            for x in results
+        ]
         inputs = [
             helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
             for name, shape in (("x", ["N", "M", 4]), ("z", ["M", 4]))

@@ -5,16 +5,30 @@ import re
 import numpy as np
 import onnx
 import pytest
+
 from simplifying import assert_same_values, operators, simplified
 
 POINTS = [{"N": n, "M": m} for n, m in ((3, 3), (2, 5), (1, 4), (4, 1), (0, 0), (0, 2), (2, 0))]
 X, IMAGE, HEADS = "float[N,M,4] x", "float[N,4,5,5] x", "float[2,2,3,4] q, float[2,2,3,4] k"
-CENTRE = "m=ReduceMean(x,[{0}]) d=Sub(x,m) s=Pow(d,2.) v=ReduceMean(s,[{0}]) e=Add(v,.01) r=Sqrt(e) n=Div(d,r)"
-ROOT = "s=Mul(x,x) v=ReduceMean(s,[-1]) e=Add(v,.01) r=Sqrt(e) i=Reciprocal(r) n=Mul(x,i) y=Mul($4,n)"
+CENTRE = (
+    "m=ReduceMean(x,[{0}]) d=Sub(x,m) s=Pow(d,2.) v=ReduceMean(s,[{0}]) "
+    "e=Add(v,.01) r=Sqrt(e) n=Div(d,r)"
+)
+ROOT = (
+    "s=Mul(x,x) v=ReduceMean(s,[-1]) e=Add(v,.01) r=Sqrt(e) i=Reciprocal(r) n=Mul(x,i) y=Mul($4,n)"
+)
 ERF = "a=Div(x,{}) b=Erf(a) c=Add(b,1.) d=Mul(x,c) y=Mul(d,.5)"
-TANH = "a=Pow(x,3.) b=Mul(a,{}) c=Add(x,b) d=Mul(c,.7978846) e=Tanh(d) f=Add(1.,e) h=Mul(.5,x) y=Mul(h,f)"
-ATTEND = "t=Transpose<perm=[0,1,3,2]>(k) s=MatMul(q,t) d=Div(s,2.) m=Add(d,{}) p=Softmax<axis={}>(m) y=MatMul(p,k)"
-BRANCHES = "y=If<then_branch=a()=>(t){{i=Identity(x) t=Relu(i)}},else_branch=b()=>(e){{e=Neg(x)}}>({})"
+TANH = (
+    "a=Pow(x,3.) b=Mul(a,{}) c=Add(x,b) d=Mul(c,.7978846) "
+    "e=Tanh(d) f=Add(1.,e) h=Mul(.5,x) y=Mul(h,f)"
+)
+ATTEND = (
+    "t=Transpose<perm=[0,1,3,2]>(k) s=MatMul(q,t) d=Div(s,2.) "
+    "m=Add(d,{}) p=Softmax<axis={}>(m) y=MatMul(p,k)"
+)
+BRANCHES = (
+    "y=If<then_branch=a()=>(t){{i=Identity(x) t=Relu(i)}},else_branch=b()=>(e){{e=Neg(x)}}>({})"
+)
 ROWS = "s=Shape(x) n=Gather(s,0) u=Unsqueeze(n,[0])"
 NORMALISE = "v=Abs($4) y=BatchNormalization(c,$4,$4,$4,v)"
 SAME = None
@@ -33,13 +47,21 @@ CASES = {
     "constants by the runtime": (X, "a=Sin($4) b=Softmax(a) y=Add(x,b)", "Add"),
     "large constant": (X, "a=Expand($4,[9999,1,1,4]) y=Add(x,a)", SAME),
     "large constant by the runtime": (X, "a=Tile($1x1x1x4,[9999,1,1,1]) y=Add(x,a)", SAME),
-    "quantized weight": (X, "q=QuantizeLinear($4,.1) w=DequantizeLinear(q,.1) y=Add(x,w)", "DequantizeLinear Add"),
-    "wholly constant": ("", "q=QuantizeLinear($4,.1) y=DequantizeLinear(q,.1)", "Identity"),
+    "quantized weight": (
+        X,
+        "q=QuantizeLinear($4,.1) w=DequantizeLinear(q,.1) y=Add(x,w)",
+        "DequantizeLinear Add",
+    ),
+    "wholly constant": ("", "q=QuantizeLinear($4,.1) y=DequantizeLinear(q,.1)", ""),
     "fixed size": (X, "s=Shape(x) n=Gather(s,2) f=Cast<to=1>(n) y=Mul(x,f)", "Mul"),
     "free size": (X, "s=Shape(x) n=Gather(s,1) f=Cast<to=1>(n) y=Mul(x,f)", SAME),
     "equal sizes": (X, "a=Neg(x) s=Shape(x) t=Shape(a) y=Mul(s,t)", "Shape Mul"),
     "equal labels": ("float[N] x, float[N] z", "s=Shape(x) t=Shape(z) y=Mul(s,t)", SAME),
-    "size after broadcasting": ("float[N] x, float[M] z", "a=Add(x,z) s=Shape(a) y=Expand(x,s)", SAME),
+    "size after broadcasting": (
+        "float[N] x, float[M] z",
+        "a=Add(x,z) s=Shape(a) y=Expand(x,s)",
+        SAME,
+    ),
     "size that depends on values": (X, "a=NonZero(x) s=Shape(a) y=Mul(s,s)", SAME),
     "size read directly": (X, ROWS + " y=Neg(u)", "Shape Neg"),
     "size in an old opset": (X, ROWS + " y=Neg(u)", "Shape Gather Neg", 13),
@@ -67,7 +89,12 @@ CASES = {
     "rounding cast": (X, "a=Cast<to=7>(x) y=Cast<to=1>(a)", SAME),
     "cast that loses the sign": ("int8[N] x", "n=Neg(x) a=Cast<to=4>(n) y=Cast<to=7>(a)", SAME),
     "two transposes": (X, "a=Transpose<perm=[0,2,1]>(x) y=Transpose<perm=[2,0,1]>(a)", "Transpose"),
-    "inverse transposes": (X, "a=Transpose<perm=[1,2,0]>(x) b=Transpose<perm=[2,0,1]>(a) y=Abs(b)", "Abs"),
+    "transposes with no order": (X, "a=Transpose(x) b=Transpose(a) y=Abs(b)", "Abs"),
+    "inverse transposes": (
+        X,
+        "a=Transpose<perm=[1,2,0]>(x) b=Transpose<perm=[2,0,1]>(a) y=Abs(b)",
+        "Abs",
+    ),
     "two reshapes": (X, "a=Unsqueeze(x,[1]) b=Flatten(a) y=Reshape(b,[-1,2])", "Reshape"),
     "squeeze back": (X, "a=Unsqueeze(x,[1]) b=Squeeze(a,[1]) y=Abs(b)", "Abs"),
     "reshape that copies sizes": (X, "a=Unsqueeze(x,[0]) y=Reshape(a,[0,0,0,2,2])", SAME),
@@ -84,7 +111,11 @@ CASES = {
     "decided branch": (X, "s=Size($2) c=Less(s,3) " + BRANCHES.format("c"), "Relu"),
     "open branch": (X, "s=Size(x) c=Less(s,30) " + BRANCHES.format("c"), "Size Less If Neg Relu"),
     "batch norm": (IMAGE, "c=Conv<group=2>(x,$4x2x3x3) " + NORMALISE, "Conv"),
-    "batch norm, transposed": (IMAGE, "c=ConvTranspose<group=2>(x,$4x2x3x3,$4) " + NORMALISE, "ConvTranspose"),
+    "batch norm, transposed": (
+        IMAGE,
+        "c=ConvTranspose<group=2>(x,$4x2x3x3,$4) " + NORMALISE,
+        "ConvTranspose",
+    ),
     "convolution read twice": (IMAGE, "c=Conv(x,$4x4x3x3) a=Mul(c,2.) y=Add(a,c)", SAME),
     "scales": (IMAGE, "c=Conv(x,$4x4x3x3) a=Mul($4x1x1,c) b=Sub(a,$1x4x1x1) y=Div(b,3.)", "Conv"),
     "scale along the width": (IMAGE, "c=Conv(x,$4x4x2x2) y=Mul(c,$4)", SAME),
@@ -92,8 +123,16 @@ CASES = {
     "pad": (IMAGE, "p=Pad(x,[0,0,1,2,0,0,0,1]) y=Conv<pads=[1,0,0,1]>(p,$4x4x3x3)", "Conv"),
     "pad with ones": (IMAGE, "p=Pad(x,[0,0,1,2,0,0,0,1],1.) y=Conv(p,$4x4x3x3)", SAME),
     "pad that crops": (IMAGE, "p=Pad(x,[0,0,-1,2,0,0,0,1]) y=Conv(p,$4x4x3x3)", SAME),
-    "linear layer": ("float[4,N] x", "t=Transpose(x) p=MatMul(t,$4x3) b=Add($3,p) y=Mul(b,$3)", "Gemm"),
-    "scaled gemm": ("float[N,4] x", "p=Gemm<alpha=2.,beta=3.,transB=1>(x,$3x4,$1) y=Mul(p,$3)", "Gemm"),
+    "linear layer": (
+        "float[4,N] x",
+        "t=Transpose(x) p=MatMul(t,$4x3) b=Add($3,p) y=Mul(b,$3)",
+        "Gemm",
+    ),
+    "scaled gemm": (
+        "float[N,4] x",
+        "p=Gemm<alpha=2.,beta=3.,transB=1>(x,$3x4,$1) y=Mul(p,$3)",
+        "Gemm",
+    ),
     "bias that adds rows": ("float[N,4] x, float[M,3] z", "p=MatMul(x,$4x3) y=Add(p,z)", SAME),
     "batched product": (X, "p=MatMul(x,$4x3) y=Add(p,$3)", SAME),
     "layer norm": (X, CENTRE.format(-1) + " g=Mul(n,$4) y=Add(g,$1x4)", "LayerNormalization"),
@@ -109,7 +148,8 @@ CASES = {
     "attention": (HEADS, ATTEND.format("$3x3", -1), "Attention", 23),
     "attention with masked rows": (
         HEADS + ", bool[3,3] b",
-        "r=ReduceMin(b,[1]) e=Expand(r,[3,3]) w=Where(e,0.,-3.4028235e38) " + ATTEND.format("w", -1),
+        "r=ReduceMin(b,[1]) e=Expand(r,[3,3]) w=Where(e,0.,-3.4028235e38) "
+        + ATTEND.format("w", -1),
         "ReduceMin Expand Where Equal Where Attention",
         23,
     ),
@@ -134,7 +174,9 @@ def model_of(inputs, nodes, opset=20):
 
     literal = r"\$[\dx]+|\[[^]]*\]|(?<!\w)-?[\d.]+(e\d+)?"
     nodes = re.sub(r"\([^()]*\)", lambda call: re.sub(literal, constant, call[0]), nodes)
-    model = onnx.parser.parse_model(f'<ir_version:10,opset_import:["":{opset}]> g({inputs})=>(y){{{nodes}}}')
+    model = onnx.parser.parse_model(
+        f'<ir_version:10,opset_import:["":{opset}]> g({inputs})=>(y){{{nodes}}}'
+    )
     model.graph.initializer.extend(constants)
     return onnx.shape_inference.infer_shapes(model)
 
@@ -144,7 +186,7 @@ def test_rule(name, tmp_path):
     inputs, nodes, left, *opset = CASES[name]
     model = model_of(inputs, nodes, *opset)
     result = simplified(model, tmp_path)
-    assert operators(result.graph) == (left.split() if left else operators(model.graph))
+    assert operators(result.graph) == (operators(model.graph) if left is SAME else left.split())
     assert_same_values(model, result, POINTS)
 
 
@@ -152,7 +194,11 @@ def test_equal_weights_are_stored_once(tmp_path):
     model = model_of(X, "a=MatMul(x,$4x99) b=Add(a,$99) c=Mul(b,$99) y=Sub(c,$99)")
     _, first, equal, almost = model.graph.initializer
     equal.raw_data, almost.raw_data = first.raw_data, first.raw_data[:-4] + bytes(4)
-    assert [each.name for each in simplified(model, tmp_path).graph.initializer] == ["c0", "c1", "c3"]
+    assert [each.name for each in simplified(model, tmp_path).graph.initializer] == [
+        "c0",
+        "c1",
+        "c3",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -162,7 +208,8 @@ def test_equal_weights_are_stored_once(tmp_path):
         "a=RandomUniformLike(x) b=RandomUniformLike(x) y=Sub(a,b)",
         "t=Cast<to=9>(x) a=Dropout($4,.5,t) b=Dropout(a,.5,t) y=Sub(a,b)",
         "a=Unheard($4) b=Unheard(x) c=Unheard(x) d=Reshape(c,[0,-1]) y=Sum(a,b,d)",
-        "a=Unsqueeze(x,[4,4]) b=Gather($4,9) c=Transpose<perm=[7]>(x) d=Reshape($4,[3]) y=Sum(a,b,c,d)",
+        "a=Unsqueeze(x,[4,4]) b=Gather($4,9) c=Transpose<perm=[7]>(x) "
+        "d=Reshape($4,[3]) y=Sum(a,b,c,d)",
     ],
 )
 def test_random_foreign_and_odd_nodes_stay(nodes, tmp_path):
