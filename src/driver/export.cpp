@@ -35,6 +35,7 @@ Report describe(const Capture& capture, const Signature& signature, const Writte
                 .guarded = capture.guarded,
                 .branches = capture.branches,
                 .notes = capture.notes};
+  report.opset = capture.model->opsets.at("");
   describe_files(written, staging, path, report);
   for_each_node(graph, [&](const Node&) { ++report.nodes; });
   return report;
@@ -65,6 +66,7 @@ Report export_model(Exportable& model, Runtime& runtime, const ExportOptions& op
   if (options.opset.value_or(kOpset) != kOpset) {
     opset::lower(*capture.model, *capture.facts, static_cast<int>(*options.opset));
     assign_names(*capture.model);
+    make_writable(*capture.model);
     capture.model->ir_version = lowest_ir_version(*capture.model);
   }
   const Written written =

@@ -13,6 +13,7 @@ using Nodes = std::vector<Node*>;
 
 /// Formulas are made of simpler operators, so only a node with no form at all goes this deep.
 constexpr int kDeepest = 12;
+constexpr std::string_view kFormulaUses = "its formula uses";
 
 /// What rules may change in a node.
 class Snapshot {
@@ -111,7 +112,12 @@ Nodes convert_all(Context& context, const Nodes& nodes, int target, int depth) {
   for (Node* node : nodes) {
     for (auto& [name, body] : node->bodies)
       body.nodes = convert_all(context, body.nodes, target, depth + 1);
-    for (Node* each : convert(context, *node, target, depth + 1)) converted.push_back(each);
+    try {
+      for (Node* each : convert(context, *node, target, depth + 1)) converted.push_back(each);
+    } catch (const Error& error) {
+      if (error.diagnostic.message.starts_with(kFormulaUses)) throw;
+      refuse(fmt::format("{} {}: {}", kFormulaUses, node->op, error.what()));
+    }
   }
   return converted;
 }
@@ -141,6 +147,7 @@ Nodes convert(Context& context, Node& node, int target, int depth) {
     std::optional<Nodes> nodes;
     if (schema != nullptr)
       nodes = apply(context, node, [&](Rewrite& n) { return in_wider_type(n, *schema); });
+    // A formula gives nothing where it is of no use, and the first reason stands.
     if (!nodes && formula != nullptr) nodes = apply(context, node, formula);
     if (nodes) return convert_all(context, *nodes, target, depth);
   } catch (const Error& error) {

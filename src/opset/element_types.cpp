@@ -1,7 +1,5 @@
 #include "opset/element_types.h"
 
-#include <bit>
-
 #include "opset/rules.h"
 
 namespace onnxport::opset {
@@ -10,10 +8,10 @@ namespace {
 using Parameter = OpSchema::Parameter;
 
 /// These only compare or move elements, so integers may pass through floats that hold them.
-const Rules::Ops kSelecting = {"Equal", "Flatten",     "GatherND",  "Greater", "GreaterOrEqual",
-                               "Less",  "LessOrEqual", "Max",       "MaxPool", "Min",
-                               "Pad",   "ReduceMax",   "ReduceMin", "Relu",    "ScatterND",
-                               "Where", "TopK",        "IsInf",     "IsNaN"};
+const Rules::Ops kSelecting = {"Equal",     "Flatten",     "GatherND",  "Greater", "GreaterOrEqual",
+                               "Less",      "LessOrEqual", "MaxPool",   "Pad",     "ReduceMax",
+                               "ReduceMin", "Relu",        "ScatterND", "Where",   "TopK",
+                               "IsInf",     "IsNaN"};
 /// Integers wrap around alike whether they are narrowed during these or after.
 const Rules::Ops kArithmetic = {"Add", "Celu", "CumSum", "Div", "Mul", "Pow", "Sub"};
 
@@ -36,24 +34,6 @@ bool is_container(const Value& value) {
 }
 
 }  // namespace
-
-void deduce_element_types(Node& node) {
-  const OpSchema* schema = find_schema(node);
-  for (size_t i = 0; schema != nullptr && i < node.outputs.size(); ++i) {
-    DType& dtype = node.outputs[i]->type.dtype;
-    const Parameter* result = schema->output(i);
-    if (dtype != DType::Unknown || result == nullptr || !result->homogeneous) continue;
-    if (std::has_single_bit(result->dtypes) && result->other_types.empty())
-      dtype = static_cast<DType>(std::countr_zero(result->dtypes));
-    if (node.op == "Cast" && node.attributes.contains("to"))
-      if (const auto* to = std::get_if<int64_t>(&node.attributes.at("to")))
-        dtype = static_cast<DType>(*to);
-    for (size_t j = 0; j < node.inputs.size() && dtype == DType::Unknown; ++j)
-      if (node.inputs[j] != nullptr && schema->input(j) != nullptr &&
-          schema->input(j)->constraint == result->constraint)
-        dtype = node.inputs[j]->type.dtype;
-  }
-}
 
 void check_element_types(const Node& node, const OpSchema& schema) {
   std::map<std::string_view, DType> bound;

@@ -6,9 +6,6 @@
 
 namespace onnxport::opset {
 
-/// Fills in the unknown element types of the node's results that its schema decides.
-void deduce_element_types(Node& node);
-
 /// Refuses if `schema` does not allow a type that the node is known to have.
 void check_element_types(const Node& node, const OpSchema& schema);
 

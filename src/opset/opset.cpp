@@ -1,9 +1,9 @@
 #include "opset/opset.h"
 
+#include "ops/propagate.h"
 #include "ops/schema.h"
 #include "opset/calls.h"
 #include "opset/conversion.h"
-#include "opset/element_types.h"
 #include "passes/passes.h"
 #include "passes/simplify.h"
 
@@ -16,16 +16,29 @@ struct Failure {
 };
 using Failures = std::vector<Failure>;
 
+/// The body of a Loop or a Scan need not declare the types of its inputs.
+void pass_element_types_in(const Node& node) {
+  if ((node.op != "Loop" && node.op != "Scan") || !node.bodies.contains("body")) return;
+  const std::vector<Value*>& inputs = node.bodies.at("body").inputs;
+  for (size_t i = 0; i < inputs.size() && inputs.size() == node.inputs.size(); ++i)
+    if (inputs[i]->type.dtype == DType::Unknown && node.inputs[i] != nullptr)
+      inputs[i]->type.dtype = node.inputs[i]->type.dtype;
+}
+
 class Mover {
  public:
   Mover(Model& model, Facts& facts, const Opsets& opsets, int target)
-      : context_{model, facts, opsets.contains("") ? opsets.at("") : target}, target_(target) {}
+      : context_{model, facts, opsets.contains("") ? opsets.at("") : target},
+        target_(target),
+        any_sizes_({}, facts.point()),
+        propagator_(model, any_sizes_) {}
 
   /// Nodes with no form in the target stay as they are.
   void move(Graph& graph) {
     std::vector<Node*> nodes;
     nodes.reserve(graph.nodes.size());
     for (Node* node : graph.nodes) {
+      pass_element_types_in(*node);
       for (auto& [name, body] : node->bodies) move(body);
       for (Node* each : moved(*node)) nodes.push_back(each);
     }
@@ -54,7 +67,9 @@ class Mover {
  private:
   std::vector<Node*> moved(Node& node) {
     if (!node.domain.empty()) return {&node};
-    deduce_element_types(node);
+    // A formula may have given a shape to an input that had none.
+    if (!std::ranges::all_of(node.outputs, [](const Value* y) { return y->type.ranked; }))
+      propagator_.infer_types(node);
     try {
       std::vector<Node*> nodes = convert(context_, node, target_);
       replaced_nodes_ |= nodes != std::vector{&node};
@@ -73,6 +88,8 @@ class Mover {
 
   Context context_;
   int target_;
+  Facts any_sizes_;
+  Propagator propagator_;
   Failures failures_;
   bool replaced_nodes_ = false;
 };
@@ -106,10 +123,12 @@ void raise(Model& model) {
   if (!model.opsets.contains("")) return;
   Facts nothing({}, {});
   Context context{model, nothing, model.opsets.at("")};
+  Propagator propagator(model, nothing);
   for_each_node(model.graph, [&](Node& node) {
     if (!node.domain.empty()) return;
-    deduce_element_types(node);
     convert_if_free(context, node, kOpset);
+    // Clip, Pad and Softmax of older opsets move only if the type of their input is known.
+    if (context.source < 13) propagator.infer_types(node);
   });
 }
 

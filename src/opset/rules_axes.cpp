@@ -95,16 +95,11 @@ Vals scatter_elements(Rewrite& n) {
 Vals older_one_hot(Rewrite& n) {
   if (n.integer("axis") != -1) count_from_front(n);
   if (n.predates(11) || counts_from_front(*n.node.inputs[0])) return {};
-  const Val indices = wrapped(cast(n.any_rank(0), DType::Int64), n.sizes_in(n.input(1)).at(0));
-  return with_wrapped(n, 0, cast(indices, n.any_rank(0).dtype()), "OneHot");
-}
-
-/// A negative index used to select nothing, as does one past the end.
-Vals newer_one_hot(Rewrite& n) {
-  if (counts_from_front(*n.node.inputs[0])) return {};
-  const Val indices = cast(n.any_rank(0), DType::Int64);
-  const Val moved = where(indices < 0, n.sizes_in(n.input(1)).at(0), indices);
-  return n.again({cast(moved, n.any_rank(0).dtype()), n.operand(1), n.operand(2)});
+  const Dim depth = n.sizes_in(n.input(1)).at(0);
+  const Val indices = wrapped(cast(n.any_rank(0), DType::Int64), depth);
+  // One that is still negative selects nothing, like one past the end.
+  return with_wrapped(n, 0, cast(where(indices < 0, depth, indices), n.any_rank(0).dtype()),
+                      "OneHot");
 }
 
 bool is_along_last_axis(Rewrite& n) {
@@ -140,7 +135,6 @@ void add_axis_rules(Rules& rules) {
   rules.down({"Gather", "ScatterElements"}, 11, older_indices);
   rules.up({"Scatter"}, 11, scatter_elements);
   rules.down({"OneHot"}, 11, older_one_hot);
-  rules.up({"OneHot"}, 11, newer_one_hot);
   rules.down({"Hardmax", "LogSoftmax", "Softmax"}, 13, older_softmax);
   rules.up({"Hardmax", "LogSoftmax", "Softmax"}, 13, newer_softmax);
 }

@@ -63,7 +63,7 @@ Vals is_not_a_number(Rewrite& n) { return {~is_number(n.any_rank(0))}; }
 
 Vals equal_floats(Rewrite& n) {
   const Val a = n.any_rank(0), b = n.any_rank(1);
-  need(is_float(a.dtype()), fmt::format("Equal does not allow {} there", name_of(a.dtype())));
+  if (!is_float(a.dtype())) return {};
   return {~((a < b) | (a > b)) & is_number(a) & is_number(b)};
 }
 
@@ -103,8 +103,7 @@ Vals same_shapes(Rewrite& n) {
 
 Vals power(Rewrite& n) {
   const Val base = n.any_rank(0), exponent = n.any_rank(1);
-  need(base.dtype() != exponent.dtype() || !is_float(base.dtype()),
-       fmt::format("Pow does not allow {} there", name_of(base.dtype())));
+  if (base.dtype() == exponent.dtype() && is_float(base.dtype())) return {};
   need(base.dtype() != DType::Int64, "float64 does not hold every power of an int64");
   return {
       cast(op("Pow", {cast(base, DType::Float64), cast(exponent, DType::Float64)}), base.dtype())};

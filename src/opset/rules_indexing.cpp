@@ -100,9 +100,8 @@ Val scatter_rows(Rewrite& n, Val table, Val rows, Val updates) {
 }
 
 Vals scatter_elements(Rewrite& n) {
+  if (n.attribute<std::string>("reduction", "none") == "none") return {};
   const Val x = n.input(0);
-  need(n.attribute<std::string>("reduction", "none") != "none",
-       "it needs opset 9, and types that it allows");
   const Val offsets = element_offsets(x, n.input(1), from_front(n.integer("axis"), x.rank()));
   return {reshape(scatter_rows(n, flatten(x), offsets, n.input(2)), x.shape())};
 }

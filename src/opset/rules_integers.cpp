@@ -112,7 +112,7 @@ Vals bitwise(Rewrite& n) {
 Vals bit_cast(Rewrite& n) {
   const DType from = n.any_rank(0).dtype(), to = static_cast<DType>(n.integer("to"));
   const auto is_integer = [](DType d) { return is_plain(d) && !is_float(d) && d != DType::Bool; };
-  need(from == to || (is_integer(from) && is_integer(to)), "BitCast came with opset 26");
+  if (from != to && !(is_integer(from) && is_integer(to))) return {};
   return {cast(n.any_rank(0), to)};
 }
 

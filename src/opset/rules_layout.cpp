@@ -50,9 +50,8 @@ Vals flatten_anything(Rewrite& n) {
 
 /// For axes that are chosen at run time.
 Vals squeeze_any(Rewrite& n) {
+  if (!n.operand(1) || n.integers(1)) return {};
   const Val x = n.input(0);
-  need(n.operand(1) && !n.integers(1),
-       fmt::format("it has no older form for {}", name_of(x.dtype())));
   need(n.input(1).numel().is_constant() && n.input(1).numel() != 0,
        "the number of its axes is not known");
   const bool adds = n.node.op == "Unsqueeze";
@@ -82,15 +81,20 @@ Vals older_split(Rewrite& n) {
   n.node.attributes.erase("num_outputs");
   if (n.predates(18)) return {};
   need(parts == std::ssize(n.node.outputs), "`num_outputs` is not the number of its outputs");
-  const int64_t axis = from_front(n.integer("axis"), n.input(0).rank());
-  if (n.holds(eq(floor_mod(n.node.inputs[0]->type.shape[axis], parts), 0))) return {};
-  const Dim whole = n.input(0).dim(axis), each = ceil_div(whole, parts);
-  return n.with_inputs(
-      {n.input(0), sizes(Dims(parts - 1, each) + Dims{whole - (parts - 1) * each})});
+  const Val x = n.operand(0);
+  const int64_t axis = x->type.ranked ? from_front(n.integer("axis"), x.rank()) : n.integer("axis");
+  if (x->type.ranked && n.holds(eq(floor_mod(n.node.inputs[0]->type.shape[axis], parts), 0)))
+    return {};
+  const Dim whole =
+      x->type.ranked
+          ? x.dim(axis)
+          : n.sizes_in(typed("Gather", {n.shape_of(x), ints({axis})}, {}, {DType::Int64, {1}}))[0];
+  const Dim each = ceil_div(whole, parts);
+  return n.with_inputs({x, sizes(Dims(parts - 1, each) + Dims{whole - (parts - 1) * each})});
 }
 
 Vals split_by_slices(Rewrite& n) {
-  need(static_cast<bool>(n.operand(1)), "it has no older form for this type");
+  if (!n.operand(1)) return {};
   const Val x = n.operand(0), axis = ints({n.integer("axis")});
   Dim end = 0;
   return mapped(n.sizes_in(n.input(1)), [&](Dim length) {

@@ -76,7 +76,7 @@ Vals quantize(Rewrite& n) {
 
 /// Its scales could be only float32 before opset 21, and it computes in float32 either way.
 Vals quantized_matmul(Rewrite& n) {
-  need(n.any_rank(1).dtype() != DType::Float32, "it has no older form for these types");
+  if (n.any_rank(1).dtype() == DType::Float32) return {};
   Vals inputs = n.operands();
   for (const size_t scale : {1, 4, 6}) inputs[scale] = cast(n.any_rank(scale), DType::Float32);
   return n.again(inputs);

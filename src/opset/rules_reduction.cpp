@@ -15,11 +15,11 @@ Vals older_reduction(Rewrite& n) {
 /// For axes that are chosen at run time, or none. Each axis becomes two, one of them of size 1, and
 /// the second of each pair is reduced.
 Vals reduction(Rewrite& n) {
-  const Val x = n.input(0);
   const bool may_skip = n.attribute<int64_t>("noop_with_empty_axes", 0) != 0;
+  if (n.operand(1) ? !n.integers(1).value_or(Ints{}).empty() : !may_skip) return {};
+  const Val x = n.input(0);
   const Dims axes = n.operand(1) ? axes_in(n, n.input(1), x.rank()) : Dims{};
-  need(n.operand(1) ? axes.empty() || !n.integers(1) : may_skip,
-       fmt::format("it has no older form for {}", name_of(x.dtype())));
+
   const bool keep_axes = n.integer("keepdims") != 0;
   if (axes.empty() && !may_skip) return {op(n.node.op, {x}, {{"keepdims", keep_axes ? 1 : 0}})};
   if (axes.empty()) return {reduce(n.node.op, unsqueeze(x, -1), {-1}, false)};
