@@ -67,7 +67,8 @@ MappedFile::~MappedFile() {
 
 void done_reading(std::string_view bytes) {
   static std::atomic<size_t> gathered = 0;
-  if ((gathered += bytes.size()) < kBytesBetweenDrops) return;
+  gathered += bytes.size();
+  if (gathered < kBytesBetweenDrops) return;
   gathered = 0;
   // The kernel maps the neighbours of each page that is read, so whole files are dropped.
   const std::lock_guard lock(mappings().mutex);

@@ -147,6 +147,7 @@ def test_a_destination_with_no_room(failure):
 
 
 @pytest.mark.parametrize("stage", ["capture", "verification"])
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c(failure, path, stage):
     def act():
         written = any(path.parent.glob("*/*.onnx"))

@@ -80,6 +80,7 @@ def test_only_the_report_goes_to_stdout():
     assert json.loads(out)["outputs"][0]["shape"] == ["B", 4, "8*H - 2", "W - 2"]
 
 
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_leaves_nothing_behind():
     with start("export", "nets:Slow", "m.onnx", "--input", "x:N") as process:
         assert "running\n" in iter(process.stderr.readline, "")
