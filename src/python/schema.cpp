@@ -54,7 +54,7 @@ Schema read(nb::handle op) {
     schema.is_random |= shown(tag.attr("name")) == "nondeterministic_seeded";
   }
   const nb::list results(declared.attr("returns"));
-  schema.gives_nothing = results.size() == 0;
+  schema.gives_nothing = results.empty();
   schema.gives_tensors =
       !schema.gives_nothing && shown(results[0].attr("type")).find("Tensor") != std::string::npos;
   schema.functional = schema.written.empty() ? schema.name : functional_twin(op, schema.stem);
