@@ -36,6 +36,15 @@ class Conversion {
         model_(*source_.model),
         staging_(options.destination) {}
 
+  bool changed_rounding() const { return changed_rounding_; }
+
+  Report run_exactly() {
+    exact_ = true;
+    report_.notes.emplace_back(
+        "no operators were fused, because the results differed when they were");
+    return run();
+  }
+
   Report run() {
     report_.source = {options_.source, source_.bytes, source_.nodes, standard_opset()};
     prepare_inputs();
@@ -87,12 +96,12 @@ class Conversion {
     const int target = static_cast<int>(options_.opset.value_or(std::max(before, opset::kOldest)));
     if (target != before && !options_.opset)
       report_.notes.push_back(fmt::format("opset {} is the oldest that the target runs", target));
-    SimplifyOptions how{.opset = target, .interrupt = interrupt_};
+    SimplifyOptions how{.opset = target, .exact = exact_, .interrupt = interrupt_};
     if (runtime_ != nullptr)
       how.evaluate = [&](Model& part) { return evaluate(part, std::max(before, target)); };
     Facts facts = facts_of_inputs(model_.graph);
     opset::raise(model_);
-    simplify(model_, facts, how);
+    changed_rounding_ = simplify(model_, facts, how);
     opset::lower(model_, facts, target);
     // Whoever asks for an opset has a runtime that may be just as old.
     if (target != before) model_.ir_version = lowest_ir_version(model_);
@@ -144,13 +153,30 @@ class Conversion {
   Model& model_;
   Staging staging_;
   Report report_{.target = kDefaultTarget};
+  bool exact_ = false;
+  bool changed_rounding_ = false;
 };
+
+/// Some models magnify the last bit of a result, as a vocoder does with a phase.
+Report convert_exactly_if_needed(const ConvertOptions& options, Runtime* runtime,
+                                 const Interrupt& interrupt) {
+  {
+    Conversion fused(options, runtime, interrupt);
+    try {
+      return fused.run();
+    } catch (const Error& error) {
+      if (error.diagnostic.code != "verification-failed" || !fused.changed_rounding()) throw;
+    }
+  }
+  return Conversion(options, runtime, interrupt).run_exactly();
+}
 
 }  // namespace
 
 Report convert_model(const ConvertOptions& options, Runtime* runtime, const Interrupt& interrupt) {
   check_target({.target = options.target, .opset = options.opset});
-  return with_faults_as_errors([&] { return Conversion(options, runtime, interrupt).run(); });
+  return with_faults_as_errors(
+      [&] { return convert_exactly_if_needed(options, runtime, interrupt); });
 }
 
 }  // namespace onnxport

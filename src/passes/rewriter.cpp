@@ -197,9 +197,10 @@ bool Rewriter::apply_rules(Node& node) {
   const Node* outer = std::exchange(root_, &node);
   Val simpler;
   for (auto rule = rules.begin(); rule != rules.end() && !simpler; ++rule) {
-    if (options_.skipped.contains((*rule)->name)) continue;
+    if (options_.skipped.contains((*rule)->name) || (options_.exact && (*rule)->rounds)) continue;
     try {
       simpler = (*rule)->apply(root);
+      changed_rounding_ |= simpler && (*rule)->rounds;
     } catch (const std::exception&) {
       continue;  // an odd node stays as it is
     }

@@ -40,6 +40,7 @@ class Rewriter final : public Propagator {
   /// Whether a constant of `bytes` may stand for `node`, without making the file much larger.
   bool is_worth_storing(const Node& node, double bytes) const;
   const SimplifyOptions& options() const { return options_; }
+  bool changed_rounding() const { return changed_rounding_; }
   Facts& declared() { return declared_; }
 
  private:
@@ -75,6 +76,7 @@ class Rewriter final : public Propagator {
   int nested_rules_ = 0;
   size_t placed_ = 0;
   bool changed_ = false;
+  bool changed_rounding_ = false;
 };
 
 /// Whether running `node` twice on the same inputs is known to give the same results.

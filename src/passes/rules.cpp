@@ -4,9 +4,18 @@
 
 namespace onnxport::passes {
 
+namespace {
+
+Rules rounding(Rules rules) {
+  for (Rule& rule : rules) rule.rounds = true;
+  return rules;
+}
+
+}  // namespace
+
 const Rules& all_rules() {
-  static const Rules rules =
-      constant_rules() + layout_rules() + size_rules() + composite_rules() + layer_rules();
+  static const Rules rules = constant_rules() + layout_rules() + size_rules() +
+                             rounding(composite_rules() + layer_rules());
   return rules;
 }
 

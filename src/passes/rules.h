@@ -38,6 +38,7 @@ struct Rule {
   std::string_view name;
   std::vector<std::string_view> ops;  // empty for all
   Val (*apply)(const Op&);
+  bool rounds = false;  // whether the result may differ in its last bits
 };
 using Rules = std::vector<Rule>;
 

@@ -204,7 +204,8 @@ bool fits_as_mask(Val mask, Val scores) {
   });
 }
 
-/// Whether `size` is 1 or more when no input is empty. ONNX Runtime's Attention refuses empty tensors.
+/// Whether `size` is 1 or more when no input is empty. ONNX Runtime's Attention refuses empty
+/// tensors.
 bool is_filled(Dim size) {
   return std::ranges::all_of(rewriter().broadcast_from(size), [](Dim each) {
     Cond filled = ge(each, 1);
@@ -239,8 +240,8 @@ Val as_attention(Val scores, Val mask, Val v) {
 
 Val recognise_attention(const Op& op) {
   const Op softmax = only_for(op[0], "Softmax");
-  if (!softmax || !can_use("Attention", op[0]) || op[0].dtype() != DType::Float32 || op[0].rank() != 4 ||
-      wrap_axis(softmax.integer("axis", -1), 4) != 3)
+  if (!softmax || !can_use("Attention", op[0]) || op[0].dtype() != DType::Float32 ||
+      op[0].rank() != 4 || wrap_axis(softmax.integer("axis", -1), 4) != 3)
     return {};
   const Op masked = only_for(softmax[0], "Add");
   if (!masked) return as_attention(softmax[0], {}, op[1]);

@@ -12,7 +12,7 @@ using passes::Rewriter;
 /// Real graphs settle in a handful. The limit keeps the time linear for any other.
 constexpr int kMostSweeps = 64;
 
-void rewrite(Model& model, Facts& declared, const SimplifyOptions& options, Rewriter::Types types) {
+bool rewrite(Model& model, Facts& declared, const SimplifyOptions& options, Rewriter::Types types) {
   Facts any_sizes({}, declared.point());
   Rewriter rewriter(model, any_sizes, declared, options, types);
   passes::RuntimeFolder folder(rewriter);
@@ -21,6 +21,7 @@ void rewrite(Model& model, Facts& declared, const SimplifyOptions& options, Rewr
     if (sweeps == kMostSweeps || (!changed && !folder.fold())) break;
   }
   remove_dead_nodes(model);
+  return rewriter.changed_rounding();
 }
 
 void give_outputs_their_own_nodes(Model& model, Graph& graph,
@@ -45,8 +46,8 @@ std::vector<std::string_view> rule_names() {
   return mapped(passes::all_rules(), &passes::Rule::name);
 }
 
-void simplify(Model& model, Facts& facts, const SimplifyOptions& options) {
-  rewrite(model, facts, options, Rewriter::Types::Infer);
+bool simplify(Model& model, Facts& facts, const SimplifyOptions& options) {
+  return rewrite(model, facts, options, Rewriter::Types::Infer);
 }
 
 void simplify_captured(Model& model, Facts& facts) {

@@ -17,6 +17,8 @@ struct SimplifyOptions {
   int opset = kOpset;
   /// For the constants that C++ cannot fold; may be empty.
   Evaluator evaluate;
+  /// Switches off the rules that may change how results round.
+  bool exact = false;
   /// The names of rules that are switched off.
   std::set<std::string, std::less<>> skipped;
   /// Called during long work, which it stops by throwing.
@@ -25,7 +27,8 @@ struct SimplifyOptions {
 
 /// Infers types and rewrites the graph, between `opset::raise` and `opset::lower`. `facts` has a
 /// range for each symbol in the inputs' shapes. New values and nodes need no names.
-void simplify(Model& model, Facts& facts, const SimplifyOptions& options);
+/// Returns whether a rule fired that may change how results round.
+bool simplify(Model& model, Facts& facts, const SimplifyOptions& options);
 
 /// The same for a captured graph, whose types are known, before its guard is added. It relies on no
 /// range for a right result, and each output is still made by a node of its own graph.

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
+import onnxport
 from simplifying import assert_same_values, operators, simplified
 
 POINTS = [{"N": n, "M": m} for n, m in ((3, 3), (2, 5), (1, 4), (4, 1), (0, 0), (0, 2), (2, 0))]
@@ -226,3 +227,11 @@ def test_random_foreign_and_odd_nodes_stay(nodes, tmp_path):
 def test_one_failing_constant_does_not_keep_the_others(tmp_path):
     model = model_of(X, "a=Sin($4) b=GatherElements($4,[9]) c=Cos($4) y=Sum(x,a,b,c)")
     assert operators(simplified(model, tmp_path).graph) == ["GatherElements", "Sum"]
+
+
+def test_a_model_that_magnifies_rounding_is_converted_without_fusing(tmp_path):
+    model = model_of(IMAGE, "c=Conv(x,$4x4x2x2) d=Div(c,3.) i=Identity(d) m=Pow(i,19.) y=Sin(m)")
+    onnx.save(model, tmp_path / "in.onnx")
+    report = onnxport.convert(tmp_path / "in.onnx", tmp_path / "out.onnx")
+    assert "no operators were fused" in str(report)
+    assert operators(onnx.load(tmp_path / "out.onnx").graph) == ["Conv", "Div", "Pow", "Sin"]
