@@ -83,10 +83,19 @@ std::optional<Nodes> step_down(Context& context, Node& node) {
   return std::nullopt;
 }
 
+/// Of the changes up to opset 7, only those are followed that dropped a hint or allowed more.
+bool kept_its_meaning(const OpSchema& from, const OpSchema& to) {
+  const bool lost_hint = from.attribute("consumed_inputs") != nullptr && to.since == 6;
+  return from.attribute("is_test") == nullptr &&
+         (lost_hint || from.attribute("broadcast") != nullptr || from.op == "AveragePool");
+}
+
 std::optional<Nodes> step_up(Context& context, Node& node) {
   const std::vector<const OpSchema*> history = schema_history(node.op);
   const auto from = std::ranges::find(history, find_schema(node));
   const OpSchema& to = *from[1];
+  if (to.since <= 7 && !kept_its_meaning(**from, to))
+    refuse(fmt::format("{} changed its meaning in opset {}", to.op, to.since));
   adapt(context, node, **from, to);
   node.opset = to.since;
   if (const Rule rule = rules().find_up(node.op, to.since))

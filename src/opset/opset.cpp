@@ -61,7 +61,7 @@ class Mover {
     for (int opset = target_ - 1; opset >= kOldest; --opset)
       if (works_in(opset))
         return error.help(fmt::format("the highest opset that works is {}", opset));
-    return error.help("leave the opset out");
+    return error;
   }
 
  private:

@@ -83,6 +83,9 @@ Vals clip(Rewrite& n) {
 /// Its bounds were float32 numbers, even when left out.
 Vals older_clip(Rewrite& n) {
   need(n.predates(11) || n.operand(0).dtype() != DType::Float64, "its input is float64");
+  const Val low = n.operand(1), high = n.operand(2);
+  if (low && high && low->constant && high->constant)
+    need(low->constant->numbers() <= high->constant->numbers(), "its bounds cross");
   return {};
 }
 

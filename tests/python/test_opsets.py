@@ -43,6 +43,7 @@ CASES = [
     (13, 7, IMAGE, "y = Resize(x, , {1.0, 1.0, 2.0, 3.0})"),
     (13, 7, "float[H,W] x, float[W,W] w", "y = Gemm <transB = 1> (x, w)"),
     (13, 7, "int64[N,W] x, int64[W] z", "y = Max(x, z)"),
+    (13, 7, ROWS, "y = Clip(x, {@0.5}, {@-0.5})"),
     (13, 7, "int64[N,W] x", "y = Mod(x, {-3})"),
     (13, 7, "float[N,H,W] x, float[W] z", "y = GreaterOrEqual(x, z)"),
     (13, 7, ROWS + ", float[N,W,3] z", 'y = Einsum <equation = "bij,bjk->kib"> (x, z)'),
@@ -183,6 +184,16 @@ def test_a_refusal_lists_every_node(tmp_path):
     assert "`first`" in text and "`third`" in text and "`second`" not in text
     assert "the lowest opset that works is 11" in text
     assert not (tmp_path / "out.onnx").exists()
+
+
+def test_before_opset_7_only_unchanged_meanings_move(tmp_path):
+    source = Source(tmp_path, model_of(7, ROWS, "a = Add(x, x)  y = Relu(a)"))
+    source.model.opset_import[0].version = 5
+    onnx.save(source.model, tmp_path / "in.onnx")
+    source.converted(13)
+    source.model.graph.node[0].op_type = "PRelu"
+    onnx.save(source.model, tmp_path / "in.onnx")
+    assert "PRelu changed its meaning in opset 7" in source.refusal(13)
 
 
 def test_bodies_move_too(tmp_path):
