@@ -115,9 +115,10 @@ Val Rewrite::opaque(const std::string& op, const Vals& inputs, Attributes attrib
 }
 
 Dims Rewrite::sizes_in(Val x) {
+  x = cast(x, DType::Int64);
   if (x->elements) return *x->elements;
   need(x.numel().is_constant(), "the length of one of its lists is not known");
-  const Val vector = reshape(cast(x, DType::Int64), {x.numel()});
+  const Val vector = reshape(x, {x.numel()});
   return mapped(iota(0, x.numel().integer()), [&](int64_t i) { return size_at(vector, i); });
 }
 

@@ -126,6 +126,69 @@ Vals without_symmetry(Rewrite& n) {
   return {};
 }
 
+/// For distances up to 2.
+Val cubic_weight(Val t, double slope) {
+  return where(t < 1, (t * (slope + 2) - (slope + 3)) * t * t + 1,
+               (((t - 5) * t + 8) * t - 4) * slope);
+}
+
+/// Where in the input each entry of the result lies. Runtimes compute this in float32.
+Val sample_positions(Rewrite& n, Dim from, Dim to, Val scale) {
+  const std::string mode = n.text(kCoordinates);
+  const Val count = cast(arange(to), DType::Float32), centred = (count + 0.5) / scale - 0.5;
+  if (mode == "half_pixel") return centred;
+  if (mode == "pytorch_half_pixel") return centred * min(to - 1, 1);
+  if (mode == "half_pixel_symmetric") return centred + (1 - to / (scale * from)) * from * 0.5;
+  if (mode == "asymmetric") return count / scale;
+  need(mode == "align_corners", "`" + mode + "` has no formula");
+  return count * (from - 1) / max(to - 1, 1);
+}
+
+Val resample_axis(Rewrite& n, Val x, int64_t axis, Dim to, Val scale) {
+  const Dim from = x.dim(axis);
+  const bool is_cubic = n.text("mode") == "cubic";
+  const int radius = is_cubic ? 2 : 1;
+  // Antialiasing widens the filter where the input shrinks.
+  const Val density =
+      n.attribute<int64_t>("antialias", 0) != 0 ? minimum(scale, 1) : scalar(1, DType::Float32);
+  const Dim reach = n.sizes_in(cast(op("Ceil", {radius / density}), DType::Int64)).at(0);
+  const Val centres = unsqueeze(sample_positions(n, from, to, scale), 1);
+  const Val taps = op("Floor", {centres}) + cast(arange(2 * reach) - (reach - 1), DType::Float32);
+  const Val inside = minimum(maximum(taps, 0), from - 1);
+  const Val distance = minimum(op("Abs", {taps - centres}) * density, radius);
+  Val weights = is_cubic ? cubic_weight(distance, n.number("cubic_coeff_a")) : 1 - distance;
+  if (n.integer("exclude_outside") != 0) weights = where(equal(taps, inside), weights, 0);
+  weights = cast(weights / reduce("ReduceSum", weights, {1}, true), x.dtype());
+  const Val entries = op("Gather", {x, cast(inside, DType::Int64)}, {{"axis", axis}});
+  const Val lined_up = reshape(weights, Dims{to, 2 * reach} + Dims(x.rank() - axis - 1, 1));
+  return reduce("ReduceSum", entries * lined_up, {axis + 1}, false);
+}
+
+/// Linear and cubic resizing, as weighted sums along one axis after the other.
+Vals resample(Rewrite& n) {
+  if (n.node.opset < 11 || n.text("mode") == "nearest" || !is_float(n.operand(0).dtype()) ||
+      n.attribute<std::string>("keep_aspect_ratio_policy", "stretch") != "stretch")
+    return {};
+  const Val x = n.input(0);
+  const bool by_sizes = !is_empty(n.operand(3));
+  const Val given = n.input(by_sizes ? 3 : 2);
+  need(static_cast<bool>(given), "it has neither scales nor sizes");
+  const Ints axes = n.attribute("axes", iota(0, x.rank()));
+  const Dims &before = n.node.inputs[0]->type.shape, &after = n.node.outputs[0]->type.shape;
+  Val y = full_precision(x);
+  for (const int64_t i : iota(0, std::ssize(axes))) {
+    const int64_t axis = from_front(axes[i], x.rank());
+    const Val entry = pick(given, 0, i), from = scalar(x.dim(axis), DType::Float32);
+    const bool stays = by_sizes ? after.size() == before.size() && after[axis] == before[axis]
+                                : entry->elements == Dims{Expr::real(1)};
+    if (stays) continue;
+    const Dim to =
+        n.sizes_in(by_sizes ? entry : cast(op("Floor", {from * entry}), DType::Int64))[0];
+    y = resample_axis(n, y, axis, to, by_sizes ? cast(entry, DType::Float32) / from : entry);
+  }
+  return {cast(y, x.dtype())};
+}
+
 }  // namespace
 
 void add_resize_rules(Rules& rules) {
@@ -137,6 +200,7 @@ void add_resize_rules(Rules& rules) {
   rules.down({"Resize"}, 13, empty_inputs);
   rules.down({"Resize"}, 18, all_axes);
   rules.down({"Resize"}, 19, without_symmetry);
+  rules.formula({"Resize"}, resample);
 }
 
 }  // namespace onnxport::opset
