@@ -40,6 +40,7 @@ void read_arrays(const std::string& bytes, const fs::path&) {
 
 struct Reader {
   std::string extension;
+  double share;  // of the time
   void (*read)(const std::string& bytes, const fs::path& file);
   std::vector<std::string> seeds;
   size_t tried = 0, accepted = 0;
@@ -68,24 +69,23 @@ void try_one(Reader& reader, Mutator& mutator, const fs::path& folder) {
 
 void fuzz(const fs::path& folder, std::chrono::seconds time, uint64_t seed) {
   Reader readers[] = {
-      {".onnx", read_onnx},
-      {".npy", read_arrays},
-      {".npz", read_arrays},
-      {".shape", [](const std::string& text, const fs::path&) { to_string(parse_shape(text)); }},
-      {".range", [](const std::string& text, const fs::path&) { parse_range(text); }}};
+      {".onnx", 0.6, read_onnx},
+      {".npy", 0.1, read_arrays},
+      {".npz", 0.05, read_arrays},
+      {".shape", 0.2,
+       [](const std::string& text, const fs::path&) { to_string(parse_shape(text)); }},
+      {".range", 0.05, [](const std::string& text, const fs::path&) { parse_range(text); }}};
   std::vector<fs::path> files{fs::directory_iterator(folder), fs::directory_iterator()};
   std::ranges::sort(files);
-  for (Reader& reader : readers)
+  for (Reader& reader : readers) {
     for (const fs::path& file : files)
       if (file.extension() == reader.extension) reader.seeds.emplace_back(MappedFile(file).bytes());
-
-  Mutator mutator(seed);
-  const auto end = std::chrono::steady_clock::now() + time;
-  while (std::chrono::steady_clock::now() < end)
-    for (Reader& reader : readers) try_one(reader, mutator, folder);
-  for (const Reader& reader : readers)
+    Mutator mutator(seed);
+    const auto end = std::chrono::steady_clock::now() + reader.share * time;
+    while (std::chrono::steady_clock::now() < end) try_one(reader, mutator, folder);
     fmt::print("{}: {} inputs, of which {} were accepted\n", reader.extension, reader.tried,
                reader.accepted);
+  }
 }
 
 }  // namespace
