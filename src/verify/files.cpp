@@ -118,13 +118,28 @@ class Judge {
       if (result.wrong > 0) result = with_noise(got[i], output, i);
       if (result.wrong > 0 && !is_plain(got[i].dtype()))
         throw differs("its elements are not the same");
-      if (result.wrong > 0)
-        throw differs(extent_text(result, got[i])).note(worst_text(result, got[i], "the source"));
+      if (result.wrong > 0) {
+        Error error = differs(extent_text(result, got[i]));
+        error.note(worst_text(result, got[i], "the source"));
+        if (const double moved = own_error(output, i); moved > 0)
+          error.note(
+              fmt::format("under rounding noise, the source differs from itself by {:.2g}", moved));
+        throw std::move(error);
+      }
       case_.trial.error = std::max(case_.trial.error, result.error);
     }
   }
 
  private:
+  /// How far noise moved the source's result, if that is beyond the tolerance.
+  double own_error(size_t output, size_t i) const {
+    double largest = 0;
+    for (const Results& run : noisy_)
+      if (const Comparison own = compare(run[output][i], case_.expected[output][i]); own.wrong > 0)
+        largest = std::max(largest, own.error);
+    return largest;
+  }
+
   Comparison with_noise(const Tensor& got, size_t output, size_t i) {
     if (!case_.trial.needed_noise) run_again();
     case_.trial.needed_noise = true;

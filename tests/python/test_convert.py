@@ -120,6 +120,14 @@ def test_verify_catches(pair, other, cause):
     assert cause in err
 
 
+def test_a_source_that_magnifies_rounding_is_named_as_a_cause(pair):
+    def waves(factor):
+        return unary("t = Mul(x, k)  y = Sin(t)", k=np.float32([factor]))
+
+    notes = refusal(onnxport.verify, *pair(waves(1e7), waves(1e7 + 1))).notes
+    assert "the source differs from itself" in notes[-1]
+
+
 def test_outputs_are_matched_by_name(pair):
     def model(ports):
         return parsed(f"g (float[2] x) => ({ports}) {{ p = Abs(x)  q = Neg(x) }}")
