@@ -2,8 +2,8 @@
 
 from onnxport._api import export
 from onnxport._error import Error
-from onnxport._files import convert, verify
-from onnxport._native import Diagnostic, Report
+from onnxport._files import check, convert, verify
+from onnxport._native import CheckReport, Diagnostic, Problem, Report
 from onnxport._native import version as __version__
 
-__all__ = ["Diagnostic", "Error", "Report", "__version__", "convert", "export", "verify"]
+__all__ = ["CheckReport", "Diagnostic", "Error", "Problem", "Report", "__version__", "check", "convert", "export", "verify"]

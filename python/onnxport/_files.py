@@ -28,17 +28,26 @@ def convert(
     *,
     examples: Sequence[Example] = (),
     keep_weight_inputs: bool = False,
+    inputs: Sequence[str] = (),
+    outputs: Sequence[str] = (),
+    drop: Sequence[str] = (),
+    rename: Mapping[str, str] | None = None,
 ) -> _native.Report:
     """Simplify the ONNX file `source` into `path`, after checking that both compute the same.
 
     Args:
         shapes: Shapes like `"1,3,H,W"`, by input. A number fixes an axis, and a name labels it.
+            An axis that the file fixes at another size is freed, if that is safe.
         ranges: The inclusive range in which to verify each labelled axis.
         target: The runtime that the file is for.
         opset: Write exactly this opset, or fail. If left out, the source's is kept.
         verify: Run both files at several sizes and compare them.
         examples: Real inputs to verify on: dicts of arrays by input, or .npz or .npy files.
         keep_weight_inputs: Do not make constants of inputs that have an initializer.
+        inputs: Tensors to cut at, which become the first inputs.
+        outputs: Tensors to cut at, which become the outputs.
+        drop: Outputs to leave out, and inputs that nothing then reads.
+        rename: New names for inputs and outputs. Only `examples` use these.
 
     Raises:
         onnxport.Error: Any older file at `path` is then as it was.
@@ -47,7 +56,27 @@ def convert(
         raise bad_argument(f"`source` must be the name of a file, not a {type(source).__name__}")
     options = _native.read_options(path, shapes, ranges, target, opset, verify)
     given = read_examples(examples)
-    return _native.convert(source, options, given, bool(keep_weight_inputs), OnnxRuntime())
+    try:
+        edits = _native.Edits(inputs, outputs, drop, dict(rename or {}))
+    except (TypeError, ValueError):
+        raise bad_argument(
+            "`inputs`, `outputs` and `drop` must be lists of names, and `rename` a dict of names"
+        ) from None
+    return _native.convert(source, options, given, bool(keep_weight_inputs), edits, OnnxRuntime())
+
+
+def check(path: File) -> _native.CheckReport:
+    """List everything that is wrong with the ONNX file `path`, without running it.
+
+    Returns:
+        A report with `ok` and `problems`. Problems are not raised.
+
+    Raises:
+        onnxport.Error: If the file cannot be read as a model at all.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise bad_argument(f"`path` must be the name of a file, not a {type(path).__name__}")
+    return _native.check(path)
 
 
 def verify(

@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 
+#include "cli/check_command.h"
 #include "cli/command.h"
 #include "cli/file_options.h"
 #include "cli/inputs.h"
@@ -11,10 +12,10 @@ namespace {
 /// What a shell reports for a program that Ctrl-C ended.
 constexpr int kInterruptedStatus = 130;
 
-class ExportCommand : public Command {
+class ExportCommand : public ReportCommand {
  public:
   explicit ExportCommand(CLI::App& app)
-      : Command(app, "export", "Export a PyTorch model to a verified ONNX file") {
+      : ReportCommand(app, "export", "Export a PyTorch model to a verified ONNX file") {
     command_
         .add_option("factory", factory_,
                     "package.module:name or file.py:name of a function that returns a model, "
@@ -57,11 +58,11 @@ class ExportCommand : public Command {
 };
 
 /// A command that runs ONNX files.
-class FileCommand : public Command {
+class FileCommand : public ReportCommand {
  protected:
   FileCommand(CLI::App& app, const std::string& name, const std::string& summary,
               const char* input_help)
-      : Command(app, name, summary) {
+      : ReportCommand(app, name, summary) {
     add_list("--input", trials_.inputs, "[NAME:]SHAPE", input_help);
     add_list("--range", trials_.ranges, "LABEL=LOW:HIGH",
              "The inclusive range in which to verify a labelled axis");
@@ -76,17 +77,24 @@ class ConvertCommand : public FileCommand {
  public:
   explicit ConvertCommand(CLI::App& app)
       : FileCommand(app, "convert", "Simplify an ONNX file, or move it to another opset",
-                    "Fix or label an input's axes, as in x:1,3,H,W") {
+                    "Fix, free or label an input's axes, as in x:B,3,224,224") {
     command_.add_option("in", source_, "The ONNX file to read")->required();
     command_.add_option("out", destination_, "The ONNX file to write")->required();
     add_output_options(options_);
     command_.add_flag("--keep-weight-inputs", options_.keep_weight_inputs,
                       "Do not make constants of inputs that have an initializer");
+    add_list("--from", options_.edits.inputs, "TENSOR", "Cut here: this tensor becomes an input");
+    add_list("--to", options_.edits.outputs, "TENSOR",
+             "Cut here: these tensors become the outputs");
+    add_list("--drop", options_.edits.dropped, "NAME",
+             "Leave out an output, or an input that nothing reads");
+    add_list("--rename", renamed_, "OLD=NEW", "Rename an input or an output");
   }
 
   Report run(Host& host) override {
     TrialOptions trials = trials_.read(host);
     options_.source = source_;
+    options_.edits.renamed = read_renamings(renamed_);
     options_.destination = destination_;
     options_.shapes = std::move(trials.shapes);
     options_.ranges = std::move(trials.ranges);
@@ -96,6 +104,7 @@ class ConvertCommand : public FileCommand {
 
  private:
   std::string source_, destination_;
+  std::vector<std::string> renamed_;
   ConvertOptions options_;
 };
 
@@ -139,9 +148,9 @@ Outcome run_command(const std::vector<std::string>& arguments, Host& host) {
                "onnxport");
   app.set_version_flag("--version", "onnxport " ONNXPORT_VERSION);
   app.require_subcommand(0, 1);
-  const std::unique_ptr<Command> commands[] = {std::make_unique<ExportCommand>(app),
-                                               std::make_unique<ConvertCommand>(app),
-                                               std::make_unique<VerifyCommand>(app)};
+  const std::unique_ptr<Command> commands[] = {
+      std::make_unique<ExportCommand>(app), std::make_unique<ConvertCommand>(app),
+      std::make_unique<CheckCommand>(app), std::make_unique<VerifyCommand>(app)};
   const auto chosen = [&] {
     const auto* found = std::ranges::find_if(commands, &Command::is_chosen);
     return found == std::end(commands) ? nullptr : found->get();
@@ -150,8 +159,7 @@ Outcome run_command(const std::vector<std::string>& arguments, Host& host) {
   try {
     app.parse(std::vector(arguments.rbegin(), arguments.rend()));
     if (chosen() == nullptr) throw CLI::RequiredError("A command");
-    const Report report = chosen()->run(host);
-    return {.out = (json ? to_json(report) : to_text(report)) + "\n"};
+    return chosen()->perform(host, json);
   } catch (const CLI::Success& request) {
     std::ostringstream text;
     app.exit(request, text);

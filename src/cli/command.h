@@ -18,7 +18,7 @@ class Command {
 
   bool is_chosen() const { return command_.parsed(); }
   const std::string& name() const { return command_.get_name(); }
-  virtual Report run(Host& host) = 0;
+  virtual Outcome perform(Host& host, bool json) = 0;
 
  protected:
   /// An option that may be repeated.
@@ -37,6 +37,18 @@ class Command {
   }
 
   CLI::App& command_;
+};
+
+/// A command that gives a report, or else throws.
+class ReportCommand : public Command {
+ public:
+  using Command::Command;
+
+  virtual Report run(Host& host) = 0;
+  Outcome perform(Host& host, bool json) final {
+    const Report report = run(host);
+    return {.out = (json ? to_json(report) : to_text(report)) + "\n"};
+  }
 };
 
 }  // namespace onnxport

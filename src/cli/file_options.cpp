@@ -33,4 +33,16 @@ TrialOptions FileOptions::read(Host& host) const {
   return options;
 }
 
+std::map<std::string, std::string> read_renamings(const std::vector<std::string>& options) {
+  std::map<std::string, std::string> names;
+  for (const std::string& option : options) {
+    const size_t at = option.rfind('=');
+    if (at == std::string::npos)
+      throw Error("usage", "`--rename {}` is not of the form OLD=NEW", option).usage();
+    if (!names.try_emplace(option.substr(0, at), option.substr(at + 1)).second)
+      throw Error("usage", "`--rename {}` repeats a name", option).usage();
+  }
+  return names;
+}
+
 }  // namespace onnxport

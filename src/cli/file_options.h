@@ -13,4 +13,7 @@ struct FileOptions {
   TrialOptions read(Host& host) const;
 };
 
+/// Each is as typed: "old=new".
+std::map<std::string, std::string> read_renamings(const std::vector<std::string>& options);
+
 }  // namespace onnxport

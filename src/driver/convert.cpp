@@ -1,5 +1,6 @@
 #include "driver/convert.h"
 
+#include "driver/editing.h"
 #include "driver/inputs.h"
 #include "onnx/reader.h"
 #include "onnx/writable.h"
@@ -47,7 +48,7 @@ class Conversion {
 
   Report run() {
     report_.source = {options_.source, source_.bytes, source_.nodes, standard_opset()};
-    prepare_inputs();
+    report_.notes = editing_.apply(source_);
     rewrite();
     make_writable(model_);
     const Written written = write_model(model_, staging_, interrupt_, options_.largest_single_file);
@@ -63,18 +64,6 @@ class Conversion {
  private:
   /// 0 if the model imports none.
   int standard_opset() const { return model_.opsets.contains("") ? model_.opsets.at("") : 0; }
-
-  void prepare_inputs() {
-    if (!options_.keep_weight_inputs && !source_.has_training_info) {
-      const std::vector<std::string> names = freeze_weight_inputs(model_);
-      if (!names.empty())
-        report_.notes.push_back(fmt::format(
-            "inputs that have an initializer are now constants: `{}`{}; to keep them, use "
-            "`--keep-weight-inputs`",
-            names[0], names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : ""));
-    }
-    set_input_shapes(model_, options_.shapes);
-  }
 
   /// Why the nodes must stay as they are; empty if they need not.
   std::string reason_to_keep_nodes() const {
@@ -129,10 +118,7 @@ class Conversion {
       return;
     }
     try {
-      // The written file declares the shapes that were asked for.
-      report_.verification =
-          verify_file(options_.source, staging_.model(), {{}, options_.ranges, options_.examples},
-                      *runtime_, interrupt_);
+      report_.verification = editing_.verify(staging_, *runtime_);
     } catch (Error& error) {
       const Diagnostic& cause = error.diagnostic;
       if (cause.code == kCannotRunSource) {
@@ -152,6 +138,7 @@ class Conversion {
   Loaded source_;
   Model& model_;
   Staging staging_;
+  Editing editing_{options_, interrupt_};
   Report report_{.target = kDefaultTarget};
   bool exact_ = false;
   bool changed_rounding_ = false;

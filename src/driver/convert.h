@@ -7,7 +7,8 @@
 
 namespace onnxport {
 
-/// `shapes` fix the sizes of inputs; a name there is a label. `ranges` only steer verification.
+/// In `shapes`, a number fixes an axis and a name labels it; one that is fixed at another size is
+/// freed first. `ranges` only steer verification.
 struct ConvertOptions : ExportOptions {
   std::filesystem::path source;
   /// Otherwise, an initializer that is also listed as an input becomes a constant.

@@ -8,16 +8,6 @@
 namespace onnxport {
 namespace {
 
-Value& input_named(const Graph& graph, const std::string& name) {
-  if (name.empty() && graph.inputs.size() == 1) return *graph.inputs[0];
-  const auto found = std::ranges::find(graph.inputs, name, &Value::name);
-  if (found != graph.inputs.end()) return **found;
-  throw(name.empty() ? Error("unknown-input", "a shape needs the name of its input")
-                     : Error("unknown-input", "the model has no input `{}`", name))
-      .help("its inputs are: " + join(mapped(graph.inputs, &Value::name)))
-      .usage();
-}
-
 void set_shape(Model& model, Value& input, const Dims& shape) {
   Declaration declaration = declaration_of(input);
   const auto mismatch = [&](std::string_view why) {
@@ -30,8 +20,6 @@ void set_shape(Model& model, Value& input, const Dims& shape) {
   if (declaration.shape->size() != shape.size()) throw mismatch("the rank differs");
   for (size_t i = 0; i < shape.size(); ++i) {
     Declaration::Axis& axis = (*declaration.shape)[i];
-    if (axis.size && shape[i] != *axis.size)
-      throw mismatch(fmt::format("axis {} is fixed at {}", i, *axis.size));
     if (!shape[i].is_constant()) {
       axis.label = shape[i].str();
     } else if ((axis.size = shape[i].integer()) < 0) {
@@ -43,6 +31,16 @@ void set_shape(Model& model, Value& input, const Dims& shape) {
 }
 
 }  // namespace
+
+Value& input_named(const Graph& graph, const std::string& name) {
+  if (name.empty() && graph.inputs.size() == 1) return *graph.inputs[0];
+  const auto found = std::ranges::find(graph.inputs, name, &Value::name);
+  if (found != graph.inputs.end()) return **found;
+  throw(name.empty() ? Error("unknown-input", "a shape needs the name of its input")
+                     : Error("unknown-input", "the model has no input `{}`", name))
+      .help("its inputs are: " + join(mapped(graph.inputs, &Value::name)))
+      .usage();
+}
 
 std::vector<std::string> freeze_weight_inputs(Model& model) {
   std::vector<std::string> names;

@@ -14,6 +14,8 @@ struct SourceFile {
   int opset = 0;
 };
 
+struct CheckReport;
+
 struct Report {
   std::filesystem::path path;
   std::optional<std::filesystem::path> data_path;
@@ -46,6 +48,7 @@ void describe_files(const Written& written, const Staging& staging,
 /// Long lists are cut short here; the JSON has everything.
 std::string to_text(const Report& report);
 std::string to_json(const Report& report);
+std::string to_json(const CheckReport& report);
 std::string to_json(const Diagnostic& diagnostic);
 
 }  // namespace onnxport

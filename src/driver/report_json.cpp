@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "check/check.h"
 #include "driver/report.h"
 
 namespace onnxport {
@@ -63,6 +64,21 @@ Json verification_json(const Verification& verification) {
           {"trials", mapped(verification.trials, trial_json)}};
 }
 
+Json diagnostic_json(const Diagnostic& diagnostic) {
+  return {{"code", diagnostic.code},
+          {"message", diagnostic.message},
+          {"location", location_json(diagnostic.where)},
+          {"notes", diagnostic.notes},
+          {"help", or_null(diagnostic.help)}};
+}
+
+Json problem_json(const Problem& problem) {
+  Json json = diagnostic_json(problem.diagnostic);
+  json["node"] = or_null(problem.node);
+  json["op"] = or_null(problem.op);
+  return json;
+}
+
 }  // namespace
 
 std::string to_json(const Report& report) {
@@ -92,13 +108,16 @@ std::string to_json(const Report& report) {
        {"verification", report.verification ? verification_json(*report.verification) : Json()}});
 }
 
+std::string to_json(const CheckReport& report) {
+  return dumped({{"ok", report.ok()},
+                 {"path", report.path.string()},
+                 {"nodes", report.nodes},
+                 {"diagnostics", mapped(report.problems, problem_json)},
+                 {"notes", report.notes}});
+}
+
 std::string to_json(const Diagnostic& diagnostic) {
-  const Json record = {{"code", diagnostic.code},
-                       {"message", diagnostic.message},
-                       {"location", location_json(diagnostic.where)},
-                       {"notes", diagnostic.notes},
-                       {"help", or_null(diagnostic.help)}};
-  return dumped({{"ok", false}, {"diagnostics", Json::array({record})}});
+  return dumped({{"ok", false}, {"diagnostics", Json::array({diagnostic_json(diagnostic)})}});
 }
 
 }  // namespace onnxport

@@ -11,6 +11,8 @@ namespace {
 
 constexpr size_t kNodesBetweenInterrupts = 4096;
 constexpr int64_t kLongestCycleShown = 6;
+/// Each one costs a walk through the graph.
+constexpr int kMostCycles = 32;
 
 /// The tensor that a Constant node with this one attribute gives, if it is dense.
 std::optional<Tensor> constant_from(const std::string& name, const Attribute& attribute) {
@@ -39,6 +41,13 @@ void declare_as(Value& value, const std::shared_ptr<const Declaration>& declared
   if (value.type.dtype == DType::Unknown) value.type.dtype = declared->dtype;
 }
 
+std::string tensor_name(std::string_view message) {
+  using Proto = onnx::TensorProto;
+  Proto proto;
+  parse_except(message, proto, {Proto::kRawDataFieldNumber, Proto::kFloatDataFieldNumber});
+  return proto.name();
+}
+
 Error cycle_of(const std::vector<Node*>& nodes) {
   const auto labels = mapped(part(nodes, 0, kLongestCycleShown), &Node::label);
   return Error("cycle", "the graph has a cycle: {} needs its own result", labels[0])
@@ -60,11 +69,37 @@ Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdP
   return opsets;
 }
 
+void GraphReader::fail(const Error& error, const Node* node) {
+  if (findings_ == nullptr || error.diagnostic.code == "bad-file") throw error;
+  findings_->emplace_back(error, node);
+}
+
+void GraphReader::tolerate(const Error& error, const Node* node) {
+  if (findings_ != nullptr) findings_->emplace_back(error, node);
+}
+
+Value* GraphReader::stand_in(std::string_view name) {
+  Value* value = model_.add_value(TensorType::unknown());
+  value->name = name;
+  return value;
+}
+
 void GraphReader::define(Value* value, std::string_view name) {
-  if (name.empty()) throw Error("unnamed-value", "an input or an initializer has no name");
+  if (name.empty()) return fail(Error("unnamed-value", "an input or an initializer has no name"));
   value->name = name;
   if (!scopes_.back().values.emplace(value->name, value).second)
-    throw Error("defined-twice", "the value `{}` is defined twice", name);
+    fail(Error("defined-twice", "the value `{}` is defined twice", name), value->producer);
+  if (findings_ == nullptr || value->producer == nullptr) return;
+  // The node that has this body is the last that is being linked, and later results are not in
+  // sight.
+  for (const Scope& outer : scopes_) {
+    const auto same = outer.values.find(name);
+    if (&outer == &scopes_.back() || same == outer.values.end() || same->second->constant) continue;
+    const Node* producer = same->second->producer;
+    if (producer == nullptr || producer->id - outer.first_node + 1 < outer.needs.size())
+      tolerate(Error("defined-twice", "the value `{}` is defined in a body and around it", name),
+               value->producer);
+  }
 }
 
 Value* GraphReader::find_here(std::string_view name) const {
@@ -128,21 +163,25 @@ std::optional<GraphReader::Unlinked> GraphReader::start_node(std::string_view me
   Unlinked unlinked{.inputs = all_of(held, Proto::kInputFieldNumber)};
   Attributes attributes;
   Extras extras;
-  try {
-    for (const std::string_view bytes : all_of(held, Proto::kAttributeFieldNumber)) {
+  std::vector<Error> faults;
+  std::vector<std::string> repeated;
+  for (const std::string_view bytes : all_of(held, Proto::kAttributeFieldNumber)) {
+    try {
       auto [name, value, graphs, is_list, other_fields] = read_attribute(bytes, tensors_);
       if (!other_fields.empty()) extras.attribute_fields[name] = other_fields;
-      if (value) attributes.insert_or_assign(name, std::move(*value));
+      if (value && !attributes.insert_or_assign(name, std::move(*value)).second)
+        repeated.push_back(name);
       for (size_t i = 0; i < graphs.size(); ++i)
         unlinked.bodies.push_back({is_list ? fmt::format("{}[{}]", name, i) : name, graphs[i],
                                    is_list ? std::optional(i) : std::nullopt});
+    } catch (Error& error) {
+      faults.push_back(error.note(fmt::format("in an attribute of the {} node that gives `{}`", op,
+                                              outputs.empty() ? "" : outputs[0])));
     }
-  } catch (Error& error) {
-    throw error.note(fmt::format("in an attribute of the {} node that gives `{}`", op,
-                                 outputs.empty() ? "" : outputs[0]));
   }
 
-  if (op == "Constant" && attributes.size() == 1 && outputs.size() == 1 && !outputs[0].empty()) {
+  if (op == "Constant" && faults.empty() && attributes.size() == 1 && outputs.size() == 1 &&
+      !outputs[0].empty()) {
     if (auto tensor = constant_from(attributes.begin()->first, attributes.begin()->second)) {
       define(model_.add_constant(std::move(*tensor)), outputs[0]);
       return std::nullopt;
@@ -162,6 +201,9 @@ std::optional<GraphReader::Unlinked> GraphReader::start_node(std::string_view me
     node.outputs[i]->omitted = outputs[i].empty();
     if (!outputs[i].empty()) define(node.outputs[i], outputs[i]);
   }
+  for (const Error& error : faults) fail(error, &node);
+  for (const std::string& name : repeated)
+    tolerate(Error("bad-attribute", "{} has the attribute `{}` twice", node.label(), name), &node);
   unlinked.node = &node;
   return unlinked;
 }
@@ -170,9 +212,10 @@ void GraphReader::link(const Unlinked& unlinked) {
   Node& node = *unlinked.node;
   node.inputs = mapped(unlinked.inputs, [&](std::string_view name) {
     Value* input = name.empty() ? nullptr : use(name);
-    if (input == nullptr && !name.empty())
-      throw Error("undefined-value", "{} reads `{}`, which nothing defines", node.label(), name);
-    return input;
+    if (input != nullptr || name.empty()) return input;
+    fail(Error("undefined-value", "{} reads `{}`, which nothing defines", node.label(), name),
+         &node);
+    return stand_in(name);
   });
   for (const auto& [key, message, position] : unlinked.bodies) {
     Graph& body = node.bodies[key] = graph(message);
@@ -194,10 +237,28 @@ void GraphReader::add_nodes(const Messages& messages, Graph& graph) {
     scope.needs.emplace_back();
     link(unlinked);
   }
-  const auto [order, cycle] = order_by_needs(std::exchange(scope.needs, {}));
-  const auto node_at = [&](size_t position) { return nodes[position].node; };
-  if (!cycle.empty()) throw cycle_of(mapped(cycle, node_at));
-  graph.nodes = mapped(order, node_at);
+  graph.nodes = in_order(mapped(nodes, &Unlinked::node), std::exchange(scope.needs, {}));
+}
+
+std::vector<Node*> GraphReader::in_order(const std::vector<Node*>& nodes,
+                                         std::vector<std::vector<size_t>> needs) {
+  const auto node_at = [&](size_t position) { return nodes[position]; };
+  for (int cycles = 0; cycles < kMostCycles; ++cycles) {
+    const auto [order, cycle] = order_by_needs(needs);
+    if (!cycle.empty()) {
+      fail(cycle_of(mapped(cycle, node_at)), nodes[cycle[0]]);
+      std::erase(needs[cycle.back()], cycle[0]);
+      continue;
+    }
+    for (size_t i = 0; i < nodes.size() && cycles == 0 && findings_ != nullptr; ++i)
+      if (const auto last = std::ranges::max_element(needs[i]); last != needs[i].end() && *last > i)
+        tolerate(Error("unsorted", "{} comes before {}, which it reads", nodes[i]->label(),
+                       nodes[*last]->label())
+                     .help("`onnxport convert` sorts the nodes"),
+                 nodes[i]);
+    return mapped(order, node_at);
+  }
+  return nodes;
 }
 
 void GraphReader::declare(const Messages& messages) {
@@ -210,8 +271,10 @@ void GraphReader::declare(const Messages& messages) {
 
 void GraphReader::add_output(OutputPort port, Graph& graph) {
   Value* value = use(port.name);
-  if (value == nullptr)
-    throw Error("undefined-value", "nothing defines the output `{}`", port.name);
+  if (value == nullptr) {
+    fail(Error("undefined-value", "nothing defines the output `{}`", port.name));
+    value = stand_in(port.name);
+  }
   if (value->declared == nullptr && value == find_here(port.name))
     declare_as(*value, port.declared);
   graph.outputs.push_back(value);
@@ -231,8 +294,15 @@ Graph GraphReader::graph(std::string_view message, bool keeps_initializers) {
   Graph graph{.name = proto.name()};
   for (const auto bytes : all_of(held, Proto::kInputFieldNumber))
     graph.inputs.push_back(add_input(read_declaration(bytes)));
-  for (const auto bytes : all_of(held, Proto::kInitializerFieldNumber))
-    add_initializer(bytes, graph);
+  for (const auto bytes : all_of(held, Proto::kInitializerFieldNumber)) {
+    try {
+      add_initializer(bytes, graph);
+    } catch (const Error& error) {
+      fail(error);
+      const std::string name = tensor_name(bytes);
+      if (find_here(name) == nullptr) define(stand_in(name), name);
+    }
+  }
   for (const auto bytes : all_of(held, Proto::kSparseInitializerFieldNumber))
     add_sparse_initializer(bytes, graph);
   if (keeps_initializers) {

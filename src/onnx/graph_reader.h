@@ -16,16 +16,20 @@ Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdP
 /// Reads one graph with all its bodies, or one function.
 class GraphReader {
  public:
-  GraphReader(Model& model, TensorReader& tensors, Opsets opsets, Interrupt interrupt)
+  GraphReader(Model& model, TensorReader& tensors, Opsets opsets, Interrupt interrupt,
+              Findings* findings = nullptr)
       : model_(model),
         tensors_(tensors),
         opsets_(std::move(opsets)),
-        interrupt_(std::move(interrupt)) {}
+        interrupt_(std::move(interrupt)),
+        findings_(findings) {}
 
   /// With `keeps_initializers`, they all go into `Model::kept`.
   Graph graph(std::string_view message, bool keeps_initializers = false);
   Function function(std::string_view message);
   size_t nodes_read() const { return nodes_read_; }
+  /// Throws `error`, unless faults are being collected and the file can be read on.
+  void fail(const Error& error, const Node* node = nullptr);
 
  private:
   using Messages = std::vector<std::string_view>;
@@ -49,6 +53,9 @@ class GraphReader {
     std::vector<Body> bodies;
   };
 
+  /// For what ONNX forbids but does no harm.
+  void tolerate(const Error& error, const Node* node);
+  Value* stand_in(std::string_view name);
   void define(Value* value, std::string_view name);
   Value* find_here(std::string_view name) const;
   /// Null if no graph in sight defines it.
@@ -61,6 +68,8 @@ class GraphReader {
   /// Nothing for a Constant that became a value.
   std::optional<Unlinked> start_node(std::string_view message);
   void link(const Unlinked& unlinked);
+  std::vector<Node*> in_order(const std::vector<Node*>& nodes,
+                              std::vector<std::vector<size_t>> needs);
   void add_output(OutputPort port, Graph& graph);
   void declare(const Messages& messages);
 
@@ -68,6 +77,7 @@ class GraphReader {
   TensorReader& tensors_;
   Opsets opsets_;
   Interrupt interrupt_;
+  Findings* findings_;
   std::deque<Scope> scopes_;
   size_t nodes_read_ = 0;
   bool in_function_ = false;

@@ -63,7 +63,8 @@ void check_calls(const std::vector<Function>& functions) {
   }
 }
 
-Loaded read_bytes(std::string_view bytes, TensorReader tensors, const Interrupt& interrupt) {
+Loaded read_bytes(std::string_view bytes, TensorReader tensors, const Interrupt& interrupt,
+                  Findings* findings = nullptr) {
   reject_lookalikes(bytes);
   using Proto = onnx::ModelProto;
   Proto proto;
@@ -81,13 +82,17 @@ Loaded read_bytes(std::string_view bytes, TensorReader tensors, const Interrupt&
   model.opsets = read_opsets(proto.opset_import());
   if (model.opsets.empty() && model.ir_version < kFirstIrWithOpsets) model.opsets[""] = 1;
   if (model.opsets.empty()) throw malformed("it imports no opset, so it may be cut short");
-  GraphReader reader(model, tensors, model.opsets, interrupt);
+  GraphReader reader(model, tensors, model.opsets, interrupt, findings);
   model.graph = reader.graph(*graph, loaded.has_training_info);
   loaded.nodes = reader.nodes_read();
   for (const auto function : all_of(held, Proto::kFunctionsFieldNumber))
     model.functions.push_back(
-        GraphReader(model, tensors, model.opsets, interrupt).function(function));
-  check_calls(model.functions);
+        GraphReader(model, tensors, model.opsets, interrupt, findings).function(function));
+  try {
+    check_calls(model.functions);
+  } catch (const Error& error) {
+    reader.fail(error);
+  }
   proto.clear_ir_version(), proto.clear_opset_import();
   model.extras = std::make_shared<const Extras>(Extras{proto.SerializeAsString()});
 
@@ -98,10 +103,11 @@ Loaded read_bytes(std::string_view bytes, TensorReader tensors, const Interrupt&
 
 }  // namespace
 
-Loaded read_model(const std::filesystem::path& path, const Interrupt& interrupt) {
+Loaded read_model(const std::filesystem::path& path, const Interrupt& interrupt,
+                  Findings* findings) {
   const auto file = std::make_shared<const MappedFile>(path);
   try {
-    return read_bytes(file->bytes(), {file, path}, interrupt);
+    return read_bytes(file->bytes(), {file, path}, interrupt, findings);
   } catch (Error& error) {
     throw error.note(fmt::format("while reading `{}`", path.string()));
   }

@@ -15,10 +15,23 @@ struct Loaded {
   bool has_training_info = false;
 };
 
+/// Something that is wrong with a file, and the node at fault, if any.
+struct Finding {
+  Finding(const Error& error, const Node* node = nullptr)  // NOLINT: implicit
+      : diagnostic(error.diagnostic), node(node) {}
+
+  Diagnostic diagnostic;
+  const Node* node;
+};
+using Findings = std::vector<Finding>;
+
 /// Nodes come out sorted. It checks what the graph's structure needs, but no operator's schema; a
 /// node whose domain the file does not import has opset 0. What cannot be read at all is a usage
-/// error, and a broken graph an ordinary one.
-Loaded read_model(const std::filesystem::path& path, const Interrupt& interrupt = [] {});
+/// error, and a broken graph an ordinary one. With `findings`, those go there, and so does what
+/// ONNX forbids but does no harm; the model then has stand-ins for what is broken.
+Loaded read_model(
+    const std::filesystem::path& path, const Interrupt& interrupt = [] {},
+    Findings* findings = nullptr);
 /// The same for bytes in memory, which cannot have external data.
 Loaded parse_model(std::string bytes);
 

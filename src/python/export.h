@@ -16,6 +16,7 @@ void bind_options(nanobind::module_& module);
 void bind_report(nanobind::module_& module);
 void bind_export(nanobind::module_& module);
 void bind_files(nanobind::module_& module);
+void bind_check(nanobind::module_& module);
 void bind_command_line(nanobind::module_& module);
 
 }  // namespace onnxport::python

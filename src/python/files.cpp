@@ -1,5 +1,7 @@
 // The entry points for ONNX files. Each takes options whose destination is the file in question.
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "driver/convert.h"
@@ -21,10 +23,10 @@ TrialOptions trials_of(const ExportOptions& options, const Examples& examples) {
 }
 
 Report convert(const Path& source, const ExportOptions& options, const Examples& examples,
-               bool keep_weight_inputs, nb::handle adapter) {
+               bool keep_weight_inputs, const Edits& edits, nb::handle adapter) {
   PythonRuntime runtime(adapter);
-  return convert_model({options, source, keep_weight_inputs, mapped(examples, feed_from)}, &runtime,
-                       check_signals);
+  return convert_model({options, source, keep_weight_inputs, mapped(examples, feed_from), edits},
+                       &runtime, check_signals);
 }
 
 Report verify_against_file(const Path& reference, const ExportOptions& options,
@@ -53,6 +55,9 @@ std::vector<nb::str> input_names(const Path& file) {
 }  // namespace
 
 void bind_files(nb::module_& module) {
+  using Names = std::vector<std::string>;
+  nb::class_<Edits>(module, "Edits")
+      .def(nb::init<Names, Names, Names, std::map<std::string, std::string>>());
   module.def("convert", convert);
   module.def("input_names", input_names);
   module.def("verify_against_file", verify_against_file);

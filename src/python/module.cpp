@@ -13,5 +13,6 @@ NB_MODULE(_native, module) {
   bind_capture(module);
   bind_export(module);
   bind_files(module);
+  bind_check(module);
   bind_command_line(module);
 }

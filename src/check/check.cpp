@@ -1,0 +1,92 @@
+#include "check/check.h"
+
+#include <set>
+
+#include "check/checks.h"
+#include "ops/schema.h"
+#include "support/faults.h"
+
+namespace onnxport {
+namespace {
+
+/// Inferring shapes changes the form of nodes, and problems speak of the file's.
+class Outlines {
+ public:
+  void add(const Node& node) {
+    nodes_[node.id] = {.op = node.op,
+                       .inputs = node.inputs,
+                       .outputs = node.outputs,
+                       .name = node.name,
+                       .id = node.id,
+                       .opset = node.opset,
+                       .domain = node.domain};
+  }
+  const std::map<size_t, Node>& by_id() const { return nodes_; }
+
+  Problem problem_from(const Finding& finding) const {
+    if (finding.node == nullptr) return {finding.diagnostic};
+    const auto found = nodes_.find(finding.node->id);
+    const Node& node = found != nodes_.end() ? found->second : *finding.node;
+    const bool by_result = node.name.empty() && !node.outputs.empty();
+    return {finding.diagnostic, by_result ? node.outputs[0]->name : node.name, node.op};
+  }
+
+ private:
+  std::map<size_t, Node> nodes_;
+};
+
+std::vector<std::string> unchecked_in(const Model& model, const Outlines& outlines) {
+  std::set<std::string> ops;
+  for (const auto& [id, node] : outlines.by_id())
+    if (newest_opset(node.domain) == 0) ops.insert(node.op);
+  for (const Function& function : model.functions) ops.erase(function.op);
+  std::vector<std::string> notes;
+  if (!ops.empty())
+    notes.push_back("ONNX does not define these operators, so they were not checked: " +
+                    join({ops.begin(), ops.end()}));
+  return notes;
+}
+
+CheckReport check_file(const std::filesystem::path& path, const Interrupt& interrupt) {
+  Findings found;
+  const Loaded loaded = read_model(path, interrupt, &found);
+  Model& model = *loaded.model;
+  check::check_declarations(model, found);
+  Outlines outlines;
+  const auto check_forms = [&](const Graph& graph, bool in_function) {
+    for_each_node(graph, [&](const Node& node) {
+      outlines.add(node);
+      check::check_form(node, model, in_function, found);
+    });
+  };
+  check_forms(model.graph, false);
+  for (const Function& function : model.functions) check_forms(function.graph, true);
+  CheckReport report{.path = path, .nodes = loaded.nodes, .notes = unchecked_in(model, outlines)};
+  check::check_shapes(model, interrupt, found);
+  for (const auto& [id, node] : outlines.by_id()) check::check_types(node, found);
+
+  std::ranges::stable_sort(found, {}, [](const Finding& finding) {
+    return finding.node != nullptr ? finding.node->id + 1 : 0;
+  });
+  report.problems = mapped(found, [&](const Finding& each) { return outlines.problem_from(each); });
+  return report;
+}
+
+}  // namespace
+
+CheckReport check_model(const std::filesystem::path& path, const Interrupt& interrupt) {
+  return with_faults_as_errors([&] { return check_file(path, interrupt); });
+}
+
+std::string to_text(const CheckReport& report) {
+  std::string out;
+  for (const Problem& problem : report.problems) out += problem.diagnostic.render() + "\n";
+  const size_t count = report.problems.size();
+  out += printable(fmt::format("Checked {}: {} problem{} in {} node{}", report.path.string(),
+                               count == 0 ? "no" : std::to_string(count), count == 1 ? "" : "s",
+                               report.nodes, report.nodes == 1 ? "" : "s"));
+  for (const std::string& note : report.notes) out += "\n  note: " + printable(note);
+  return out;
+}
+
+}  // namespace onnxport

@@ -1,0 +1,31 @@
+// Finding everything that is wrong with an ONNX file, without running it.
+#pragma once
+
+#include "onnx/writer.h"
+
+namespace onnxport {
+
+struct Problem {
+  Diagnostic diagnostic;
+  /// The node's name, or else that of its first result. Both are empty if no node is at fault.
+  std::string node;
+  std::string op;
+};
+
+struct CheckReport {
+  std::filesystem::path path;
+  size_t nodes = 0;
+  /// Those of the whole model, then those of the nodes in their order.
+  std::vector<Problem> problems;
+  /// What could not be checked.
+  std::vector<std::string> notes;
+
+  bool ok() const { return problems.empty(); }
+};
+
+/// Throws Error only if the file cannot be read as a model at all.
+CheckReport check_model(const std::filesystem::path& path, const Interrupt& interrupt);
+
+std::string to_text(const CheckReport& report);
+
+}  // namespace onnxport

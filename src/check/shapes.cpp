@@ -1,0 +1,176 @@
+// Running the shape rules over a file, and holding what it declares against them.
+#include <unordered_set>
+
+#include "check/checks.h"
+#include "onnx/declarations.h"
+#include "ops/inference.h"
+#include "ops/schema.h"
+#include "ops/survey.h"
+#include "opset/opset.h"
+
+namespace onnxport::check {
+namespace {
+
+constexpr size_t kNodesBetweenInterrupts = 4096;
+
+/// A rule also gives up on forms that ONNX allows and lowerings never build. These it does not.
+bool proves_a_fault(const Error& error) {
+  static constexpr std::string_view kFaults[] = {"do not broadcast",
+                                                 "do not fit",
+                                                 "does not fit",
+                                                 "must be equal differ",
+                                                 "ranks differ",
+                                                 "there is no axis",
+                                                 "is listed twice",
+                                                 "is not an order",
+                                                 "only one size may be",
+                                                 "a size is negative",
+                                                 "each axis needs",
+                                                 "each part must be",
+                                                 "each input needs one term",
+                                                 "must be matrices",
+                                                 "a scalar is not a matrix",
+                                                 "must have the input's rank",
+                                                 "must have four axes",
+                                                 "more indices than axes"};
+  return std::ranges::any_of(kFaults, [&](std::string_view words) {
+    return error.diagnostic.message.find(words) != std::string::npos;
+  });
+}
+
+/// Whether ONNX allows the node more than its rule does.
+bool is_looser_than_its_rule(const Node& node) {
+  return node.op == "LayerNormalization" ||
+         (node.op == "Pad" && node.attribute<std::string>("mode", "") == "reflect");
+}
+
+bool contradicts(const Declaration& declared, const TensorType& type) {
+  if (!declared.other_type.empty()) return type.dtype != DType::Unknown;
+  if (declared.dtype != DType::Unknown && type.dtype != DType::Unknown &&
+      declared.dtype != type.dtype)
+    return true;
+  const auto fits = [](const Declaration::Axis& axis, Dim size) {
+    return !axis.size || !size.is_constant() || size == *axis.size;
+  };
+  return declared.shape && type.ranked && !std::ranges::equal(*declared.shape, type.shape, fits);
+}
+
+class ShapeCheck : public Survey {
+ public:
+  ShapeCheck(Model& model, Facts& facts, const Interrupt& interrupt, Findings& found)
+      : Survey(model, facts), interrupt_(interrupt), found_(found) {}
+
+  void visit(Graph& graph) override {
+    for (Value* input : graph.inputs) trust_declaration(*input);
+    Survey::visit(graph);
+    for (size_t i = 0; i < graph.ports.size(); ++i)
+      if (graph.ports[i].declared != graph.outputs[i]->declared)
+        compare(*graph.outputs[i], graph.ports[i].declared.get());
+  }
+
+  void visit(Node& node) override {
+    if (++visited_ % kNodesBetweenInterrupts == 0) interrupt_();
+    Survey::visit(node);
+    const bool is_sound = check_rule(node) && check_branches(node);
+    for (Value* result : node.outputs) {
+      // What follows a fault is unknown, so that one cause makes one problem.
+      if (!is_sound) result->type = TensorType::unknown(result->type.dtype);
+      compare(*result, result->declared.get());
+      if (is_sound) trust_declaration(*result);
+    }
+  }
+
+ private:
+  void trust_declaration(Value& value) {
+    if (!value.type.ranked && value.declared && value.declared->shape)
+      value.type = {value.type.dtype, enforced_type(*value.declared, model()).shape};
+  }
+
+  bool check_rule(const Node& node) {
+    const Vals inputs(node.inputs.begin(), node.inputs.end());
+    const auto is_known = [](Val x) {
+      return !x || (x->type.ranked && x.dtype() != DType::Unknown);
+    };
+    if (!has_shape_rule(node.op) || !is_current(node) || !std::ranges::all_of(inputs, is_known) ||
+        is_looser_than_its_rule(node))
+      return true;
+    try {
+      infer({node.op, inputs, node.attributes, node.outputs.size()});
+    } catch (const Error& error) {
+      if (!proves_a_fault(error)) return true;
+      std::vector<std::string> operands;
+      for (const Val input : inputs)
+        if (input) operands.push_back(describe(*input.get()));
+      found_.push_back({Error("wrong-shape", "{} cannot run: {}", node.label(), error.what())
+                            .note("it reads " + join(operands)),
+                        &node});
+      return false;
+    } catch (const std::logic_error&) {  // NOLINT(bugprone-empty-catch): the rule does not apply
+    }
+    return true;
+  }
+
+  bool check_branches(const Node& node) {
+    if (node.op != "If" || find_schema(node) == nullptr) return true;
+    const auto &yes = node.bodies.at("then_branch").outputs,
+               &no = node.bodies.at("else_branch").outputs;
+    for (size_t i = 0; i < yes.size(); ++i) {
+      const DType a = yes[i]->type.dtype, b = no[i]->type.dtype;
+      if (a == b || a == DType::Unknown || b == DType::Unknown) continue;
+      found_.push_back({Error("wrong-type", "{} gives {} in one branch and {} in the other",
+                              node.label(), name_of(a), name_of(b)),
+                        &node});
+      return false;
+    }
+    return true;
+  }
+
+  static std::string type_of(const Value& value) {
+    return shown_type(declaration_of({.type = value.type})).str();
+  }
+
+  static std::string describe(const Value& value) {
+    const bool lists_sizes = value.elements && value.type.dtype == DType::Int64;
+    return fmt::format("`{}`: {}{}", value.name, type_of(value),
+                       lists_sizes ? " = " + to_string(*value.elements) : "");
+  }
+
+  void compare(const Value& value, const Declaration* declared) {
+    if (declared == nullptr || !contradicts(*declared, value.type)) return;
+    found_.push_back(
+        {Error("wrong-declaration", "`{}` is declared as {}, but {} {}", value.name,
+               declared->other_type.empty() ? shown_type(*declared).str() : "no tensor",
+               value.producer != nullptr ? value.producer->label() + " gives" : "it is",
+               type_of(value)),
+         value.producer});
+  }
+
+  const Interrupt& interrupt_;
+  Findings& found_;
+  size_t visited_ = 0;
+};
+
+/// Makes a node one that no rule knows.
+void disguise(Node& node) {
+  node.domain = "faulty";
+  node.opset = 0;
+}
+
+}  // namespace
+
+void check_shapes(Model& model, const Interrupt& interrupt, Findings& found) {
+  std::unordered_set<const Node*> faulty;
+  for (const Finding& finding : found) faulty.insert(finding.node);
+  const auto leave_out = [&](Node& node) {
+    if (faulty.contains(&node)) disguise(node);
+  };
+  for_each_node(model.graph, leave_out);
+  for (const Function& function : model.functions) for_each_node(function.graph, leave_out);
+  opset::raise(model);
+  Facts any_sizes({}, {});
+  ShapeCheck check(model, any_sizes, interrupt, found);
+  check.visit(model.graph);
+  for (Function& function : model.functions) check.visit(function.graph);
+}
+
+}  // namespace onnxport::check

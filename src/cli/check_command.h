@@ -1,0 +1,26 @@
+// `onnxport check`.
+#pragma once
+
+#include "check/check.h"
+#include "cli/command.h"
+
+namespace onnxport {
+
+class CheckCommand : public Command {
+ public:
+  explicit CheckCommand(CLI::App& app)
+      : Command(app, "check", "List everything that is wrong with an ONNX file") {
+    command_.add_option("file", file_, "The ONNX file to check")->required();
+  }
+
+  Outcome perform(Host& host, bool json) override {
+    const CheckReport report = check_model(file_, [&] { host.interrupt(); });
+    return {report.ok() ? 0 : static_cast<int>(Fault::Model),
+            (json ? to_json(report) : to_text(report)) + "\n"};
+  }
+
+ private:
+  std::string file_;
+};
+
+}  // namespace onnxport
