@@ -47,6 +47,16 @@ std::vector<std::string> unchecked_in(const Model& model, const Outlines& outlin
   return notes;
 }
 
+/// What is inferred from inputs of the wrong type says nothing about a declaration.
+void drop_consequences(Findings& found) {
+  std::set<const Node*> mistyped;
+  for (const Finding& finding : found)
+    if (finding.diagnostic.code == "wrong-type") mistyped.insert(finding.node);
+  std::erase_if(found, [&](const Finding& finding) {
+    return finding.diagnostic.code == "wrong-declaration" && mistyped.contains(finding.node);
+  });
+}
+
 CheckReport check_file(const std::filesystem::path& path, const Interrupt& interrupt) {
   Findings found;
   const Loaded loaded = read_model(path, interrupt, &found);
@@ -65,6 +75,7 @@ CheckReport check_file(const std::filesystem::path& path, const Interrupt& inter
   check::check_shapes(model, interrupt, found);
   for (const auto& [id, node] : outlines.by_id()) check::check_types(node, found);
 
+  drop_consequences(found);
   std::ranges::stable_sort(found, {}, [](const Finding& finding) {
     return finding.node != nullptr ? finding.node->id + 1 : 0;
   });

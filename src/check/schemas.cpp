@@ -46,7 +46,11 @@ class NodeCheck {
     counts("input", node_.inputs, schema->min_inputs, schema->max_inputs, schema->inputs);
     counts("result", node_.outputs, schema->min_outputs, schema->max_outputs, schema->outputs);
     attributes(*schema);
-    if (node_.domain.empty()) bodies();
+    if (node_.op == "Constant" && node_.attributes.size() > 1)
+      fault("bad-attribute", "has more than one value");
+    if (node_.op == "Constant" && node_.attributes.empty())
+      fault("missing-attribute", "has no value that can be read");
+    bodies();
   }
 
   void types() {

@@ -41,6 +41,7 @@ bool proves_a_fault(const Error& error) {
 /// Whether ONNX allows the node more than its rule does.
 bool is_looser_than_its_rule(const Node& node) {
   return node.op == "LayerNormalization" ||
+         (node.op == "Gemm" && find_schema(node) != find_schema(node.op, kOpset)) ||
          (node.op == "Pad" && node.attribute<std::string>("mode", "") == "reflect");
 }
 
@@ -61,15 +62,20 @@ class ShapeCheck : public Survey {
       : Survey(model, facts), interrupt_(interrupt), found_(found) {}
 
   void visit(Graph& graph) override {
+    const size_t earlier = found_.size();
     for (Value* input : graph.inputs) trust_declaration(*input);
     Survey::visit(graph);
     for (size_t i = 0; i < graph.ports.size(); ++i)
       if (graph.ports[i].declared != graph.outputs[i]->declared)
         compare(*graph.outputs[i], graph.ports[i].declared.get());
+    // A branch may be written for other shapes than those that lead past it.
+    if (never_taken_.contains(&graph))
+      found_.erase(found_.begin() + static_cast<int64_t>(earlier), found_.end());
   }
 
   void visit(Node& node) override {
     if (++visited_ % kNodesBetweenInterrupts == 0) interrupt_();
+    note_branch_not_taken(node);
     Survey::visit(node);
     const bool is_sound = check_rule(node) && check_branches(node);
     for (Value* result : node.outputs) {
@@ -81,6 +87,15 @@ class ShapeCheck : public Survey {
   }
 
  private:
+  void note_branch_not_taken(const Node& node) {
+    if (node.op != "If" || find_schema(node) == nullptr) return;
+    read_constants(node);
+    const auto& condition = node.inputs[0]->elements;
+    if (condition && condition->size() == 1 && condition->front().is_constant())
+      never_taken_.insert(
+          &node.bodies.at(condition->front().is_true() ? "else_branch" : "then_branch"));
+  }
+
   void trust_declaration(Value& value) {
     if (!value.type.ranked && value.declared && value.declared->shape)
       value.type = {value.type.dtype, enforced_type(*value.declared, model()).shape};
@@ -147,6 +162,7 @@ class ShapeCheck : public Survey {
 
   const Interrupt& interrupt_;
   Findings& found_;
+  std::unordered_set<const Graph*> never_taken_;
   size_t visited_ = 0;
 };
 

@@ -180,8 +180,8 @@ std::optional<GraphReader::Unlinked> GraphReader::start_node(std::string_view me
     }
   }
 
-  if (op == "Constant" && faults.empty() && attributes.size() == 1 && outputs.size() == 1 &&
-      !outputs[0].empty()) {
+  if (op == "Constant" && faults.empty() && unlinked.inputs.empty() && attributes.size() == 1 &&
+      outputs.size() == 1 && !outputs[0].empty()) {
     if (auto tensor = constant_from(attributes.begin()->first, attributes.begin()->second)) {
       define(model_.add_constant(std::move(*tensor)), outputs[0]);
       return std::nullopt;

@@ -102,6 +102,15 @@ def test_bodies_and_functions_are_checked(path):
     ]
 
 
+def test_shapes_in_a_branch_count_unless_it_is_never_taken(path):
+    text = """(float[2,3] x) => (float[A,B] y) <bool flag = {%d}> {
+        y = If(flag) <then_branch = yes () => (a) { a = MatMul(x, x) },
+                      else_branch = no () => (b) { b = Neg(x) }>
+    }"""
+    assert problems(parse(text % 1), path) == [("wrong-shape", "a")]
+    assert problems(parse(text % 0), path) == []
+
+
 def test_foreign_operators_are_only_noted(path):
     model = parse("(float[2] x) => (float[2] y) { y = other.Thing(x) }", '"other": 1')
     assert problems(model, path) == []
