@@ -90,7 +90,9 @@ def main() -> None:
                     kind = f"only onnx.checker rejects: {'inference' if inferred else 'other'}"
                 counts["damaged" if copy else "sound", kind] += 1
                 if options.list and not kind.startswith("both"):
-                    print(f"{kind} | {test.name} | {change} | {ours[0].message if ours else theirs}")
+                    print(
+                        f"{kind} | {test.name} | {change} | {ours[0].message if ours else theirs}"
+                    )
     for (group, kind), count in sorted(counts.items()):
         print(f"{group:8}{count:6}  {kind}")
 

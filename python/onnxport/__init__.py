@@ -6,4 +6,15 @@ from onnxport._files import check, convert, verify
 from onnxport._native import CheckReport, Diagnostic, Problem, Report
 from onnxport._native import version as __version__
 
-__all__ = ["CheckReport", "Diagnostic", "Error", "Problem", "Report", "__version__", "check", "convert", "export", "verify"]
+__all__ = [
+    "CheckReport",
+    "Diagnostic",
+    "Error",
+    "Problem",
+    "Report",
+    "__version__",
+    "check",
+    "convert",
+    "export",
+    "verify",
+]

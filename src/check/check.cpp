@@ -49,11 +49,12 @@ std::vector<std::string> unchecked_in(const Model& model, const Outlines& outlin
 
 /// What is inferred from inputs of the wrong type says nothing about a declaration.
 void drop_consequences(Findings& found) {
-  std::set<const Node*> mistyped;
+  std::set<size_t> mistyped;
   for (const Finding& finding : found)
-    if (finding.diagnostic.code == "wrong-type") mistyped.insert(finding.node);
+    if (finding.diagnostic.code == "wrong-type") mistyped.insert(finding.node->id);
   std::erase_if(found, [&](const Finding& finding) {
-    return finding.diagnostic.code == "wrong-declaration" && mistyped.contains(finding.node);
+    return finding.diagnostic.code == "wrong-declaration" && finding.node != nullptr &&
+           mistyped.contains(finding.node->id);
   });
 }
 

@@ -55,25 +55,43 @@ class BatchFreeing : public Freeing {
 
  private:
   void repair(Node& node) override {
+    if (node.op == "Expand" && is_current(node) && node.inputs[1]->elements) {
+      const Dims target = *node.inputs[1]->elements;
+      for (const int64_t entry : iota(0, std::ssize(target)))
+        if (varies(target[entry])) keep_one(node, 0, std::ssize(target) - entry, target[entry]);
+    }
     const auto batched =
         std::ranges::find_if(node.inputs, [&](Value* input) { return lanes_.contains(input); });
     if (batched == node.inputs.end()) return;
     Value* x = *batched;
+    if (node.op == "Unsqueeze" && lanes_.at(x).outer != 1) restore_reshape(node);
     if (node.op == "Reshape" && x == node.inputs[0]) return repair_reshape(node);
     if (node.op == "Expand" || node.op == "Resize") return repair_sizes(node, x);
-    const int64_t from_back = Val(x).rank() - lanes_.at(x).axis;
     for (size_t i = 0; i < node.inputs.size(); ++i)
       if (is_elementwise(node) || node.op == "Concat" || (is_recurrent(node) && (i == 5 || i == 6)))
-        spread(node, i, from_back, x);
+        spread(node, i, x);
+  }
+
+  /// With one sample, the Reshape that gives the samples an axis again may have become this.
+  void restore_reshape(Node& unsqueeze) {
+    infer_types(unsqueeze);
+    const auto sizes = fixed(at_old(unsqueeze.outputs[0]->type.shape));
+    if (freed_.old != 1 || !is_current(unsqueeze) || !sizes || sizes->empty()) return;
+    unsqueeze.op = "Reshape";
+    unsqueeze.opset = kOpset;
+    unsqueeze.inputs[1] = list(*sizes);
   }
 
   /// Where the samples lie if their tensor is given `old_shape` with them on `axis`.
   std::optional<Lane> lane_after_reshape(Value* x, const Dims& old_shape, int64_t axis) const {
-    const Lane lane = lanes_.at(x);
-    const Dim runs = product(part(x->type.shape, 0, lane.axis)) * lane.outer;
-    const auto outer = exact_quotient(runs, product(part(old_shape, 0, axis)));
+    const auto outer = exact_quotient(runs_in(x), product(part(old_shape, 0, axis)));
     if (!outer || !exact_quotient(old_shape[axis], *outer * freed_.old)) return std::nullopt;
     return Lane{axis, *outer};
+  }
+
+  /// How many times the samples take turns in the elements of `x`.
+  Dim runs_in(Value* x) const {
+    return product(part(x->type.shape, 0, lanes_.at(x).axis)) * lanes_.at(x).outer;
   }
 
   // With one sample, several axes may do. Each keeps the samples apart, so a poor choice can only
@@ -82,18 +100,38 @@ class BatchFreeing : public Freeing {
     Dims shape = old_result(node);
     if (varies(*node.inputs[1]->elements)) return;
     Ints axes = iota(0, std::ssize(shape));
-    std::erase_if(axes,
-                  [&](int64_t axis) { return !lane_after_reshape(node.inputs[0], shape, axis); });
+    std::erase_if(axes, [&](int64_t at) { return !lane_after_reshape(node.inputs[0], shape, at); });
     if (axes.empty()) refuse(node, "leaves no axis for the samples");
     const auto own =
         std::ranges::find_if(axes, [&](int64_t at) { return shape[at] == freed_.old; });
+    const int64_t unit = std::ranges::find(shape, Dim(1)) - shape.begin();
     if (own != axes.end()) {
       axes = {*own};
+    } else if (freed_.old == 1 && unit + 1 < std::ssize(shape) && move_samples(node, shape, unit)) {
+      axes = {unit};
     } else if (axes.size() > 1 && axes.back() + 1 == std::ssize(shape)) {
       axes.pop_back();  // the last axis holds features
     }
     shape[axes.back()] = floor_div(shape[axes.back()], freed_.old) * size_;
     make_give(node, shape);
+  }
+
+  /// Simplifiers make a Reshape of a Transpose that moves only an axis of 1. This undoes that.
+  bool move_samples(Node& reshape, const Dims& old_shape, int64_t axis) {
+    Value* x = reshape.inputs[0];
+    const auto sizes = fixed(old_shape);
+    if (!sizes || !runs_in(x).is_constant() || contains(*sizes, 0)) return false;
+    const int64_t all = product(old_shape).integer(), from = runs_in(x).integer(),
+                  to = product(part(old_shape, 0, axis)).integer();
+    Value* samples = measure(model().graph.inputs[freed_.axes[0].first], freed_.axes[0].second);
+    const auto swap_first_axes = [&](const Ints& shape, int64_t samples_at) {
+      x = add("Reshape", {x, with_entry(list(shape), samples_at, samples)});
+      x = add("Transpose", {x}, {{"perm", Ints{1, 0, 2}}});
+    };
+    if (from != 1) swap_first_axes({from, 1, all / from}, 1);
+    if (to != 1) swap_first_axes({1, to, all / to}, 0);
+    reshape.inputs = {x, list(*sizes)};
+    return true;
   }
 
   void repair_sizes(Node& node, Value* x) {
@@ -111,20 +149,26 @@ class BatchFreeing : public Freeing {
     note_repair(node);
   }
 
-  /// Gives every sample of `x` an input that the source has once for each of its own, all alike.
-  void spread(Node& node, size_t position, int64_t from_back, Value* x) {
-    Value* value = node.inputs[position];
-    if (value == nullptr || is_touched(value) || Val(value).rank() < from_back) return;
-    const int64_t axis = Val(value).rank() - from_back;
-    const Dim size = Val(value).dim(axis);
-    if (size != at_old(Val(x).dim(-from_back)) || !is_same_along(*value, axis)) return;
-    if (is_elementwise(node) && size == 1) return;
-    if (size != 1) value = add("Gather", {value, list({0})}, {{"axis", axis}});
-    if (!is_elementwise(node)) {
-      Value* ones = list(Ints(Val(value).rank(), 1));
-      value = add("Expand", {value, with_entry(ones, axis, measure(x, lanes_.at(x).axis))});
-    }
-    node.inputs[position] = value;
+  /// Cuts an input down to one sample's, if the source has it for each of its own and all alike.
+  /// Returns whether it is now that.
+  bool keep_one(Node& node, size_t position, int64_t from_back, Dim samples) {
+    const Val value = node.inputs[position];
+    if (!value || is_touched(value.get()) || value.rank() < from_back) return false;
+    const int64_t axis = value.rank() - from_back;
+    if (value.dim(axis) != at_old(samples) || !is_same_along(*value.get(), axis)) return false;
+    if (value.dim(axis) == 1) return true;
+    node.inputs[position] = add("Gather", {value.get(), list({0})}, {{"axis", axis}});
+    note_repair(node);
+    return true;
+  }
+
+  /// Gives such an input to every sample of `x`.
+  void spread(Node& node, size_t position, Value* x) {
+    const int64_t axis = lanes_.at(x).axis, from_back = Val(x).rank() - axis;
+    if (!keep_one(node, position, from_back, Val(x).dim(axis)) || is_elementwise(node)) return;
+    const int64_t rank = Val(node.inputs[position]).rank();
+    Value* sizes = with_entry(list(Ints(rank, 1)), rank - from_back, measure(x, axis));
+    node.inputs[position] = add("Expand", {node.inputs[position], sizes});
     note_repair(node);
   }
 
@@ -151,8 +195,8 @@ class BatchFreeing : public Freeing {
     const Dims& shape = result.type.shape;
     Ints axes = iota(0, std::ssize(shape));
     std::erase_if(axes, [&](int64_t axis) { return !varies(shape[axis]); });
-    if (axes.size() != 1) refuse(node, "works along the axis of the samples");
-    if (!exact_quotient(shape[axes[0]], size_)) refuse(node, "works along the axis of the samples");
+    if (axes.size() != 1 || !exact_quotient(shape[axes[0]], size_))
+      refuse(node, "works along the axis of the samples");
     if (batched.empty()) return {axes[0]};  // it repeats one thing along that axis
     if (node.op == "Reshape" || node.op == "Flatten") {
       const auto lane = lane_after_reshape(batched[0], at_old(shape), axes[0]);

@@ -84,7 +84,7 @@ def test_every_problem_is_listed_once_with_its_node(path):
         ("wrong-shape", "y = Concat<axis=0>(x, five)"),
         ("wrong-shape", "y = Transpose<perm=[0,0]>(x)"),
         ("wrong-shape", "y = Tile(x, sizes)"),
-        ("wrong-shape", "y = Conv(x, x)"),
+        ("wrong-shape", "y = DepthToSpace<blocksize=2>(x)"),
     ],
 )
 def test_one_fault_is_one_problem(code, nodes, path):

@@ -68,7 +68,7 @@ def test_shapes_fix_and_label_axes(tmp_path):
     ("options", "code"),
     [
         ({"shapes": {"z": "1,4"}}, "unknown-input"),
-        ({"shapes": {"x": "1,5"}}, "shape-mismatch"),
+        ({"shapes": {"x": "1,0"}}, "shape-mismatch"),
         ({"shapes": {"x": "4"}}, "shape-mismatch"),
         ({"ranges": {"M": (1, 2)}}, "unknown-size"),
         ({"opset": 6}, "unsupported-opset"),

@@ -11,9 +11,9 @@ import onnxruntime
 import pytest
 import torch
 from onnx.reference import ReferenceEvaluator
-from support import Call, assert_agrees
 
 import onnxport
+from support import Call, assert_agrees
 
 TWO_HEADS = """(float[N,4] x, float[N,4] y, float[1] spare) => (float[N,4] sum, float[N,2] half) {
     positive = Relu(x)
@@ -101,7 +101,17 @@ def test_an_impossible_edit_is_refused(edits, words, source, path):
 
 def test_edits_on_the_command_line(source, path):
     save(TWO_HEADS, source)
-    options = "--from positive --to wave --rename wave=out --input positive:7,4 --json".split()
+    options = [
+        "--from",
+        "positive",
+        "--to",
+        "wave",
+        "--rename",
+        "wave=out",
+        "--input",
+        "positive:7,4",
+        "--json",
+    ]
     command = [sys.executable, "-m", "onnxport", "convert", source, path, *options]
     report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert report["inputs"] == [{"name": "positive", "dtype": "float32", "shape": [7, 4]}]
@@ -137,7 +147,9 @@ def test_a_freed_batch_agrees_with_the_model(batch, simplified, source, path):
     export_fixed(model, torch.randn(batch, 3, 8, 12), source, simplified)
     report = onnxport.convert(source, path, {"x": "B,3,8,12"})
     assert [port.shape[0] for port in report.inputs + report.outputs] == ["B"] * 3
-    assert any("runs of the source" in t.purpose and not t.skipped for t in report.verification.trials)
+    assert any(
+        "runs of the source" in t.purpose and not t.skipped for t in report.verification.trials
+    )
     onnx.checker.check_model(path, full_check=True)
     for size in (1, 5):
         assert_agrees(path, model, torch.randn(size, 3, 8, 12))
@@ -180,7 +192,8 @@ def test_freed_height_and_width_agree_with_the_model(source, path):
 )
 def test_a_node_that_holds_the_size_is_named(shape, node, source, path):
     constants = """int64[1] zero = {0}, int64[1] one = {1}, int64[1] three = {3},
-        int64[4] split = {1, -1, 2, 4}, int64[3] sizes = {1, 4, 8}, float[4,1] table = {1, 2, 3, 4}"""
+        int64[4] split = {1, -1, 2, 4}, int64[3] sizes = {1, 4, 8},
+        float[4,1] table = {1, 2, 3, 4}"""
     save(f"(float[1,4,4] x) => (y) <{constants}> {{ {node} }}", source)
     diagnostic = refusal(source, path, shapes={"x": shape}, verify=False)
     assert diagnostic.code == "frozen-size"
