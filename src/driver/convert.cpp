@@ -48,7 +48,7 @@ class Conversion {
 
   Report run() {
     report_.source = {options_.source, source_.bytes, source_.nodes, standard_opset()};
-    report_.notes = editing_.apply(source_);
+    report_.notes = report_.notes + editing_.apply(source_);
     rewrite();
     make_writable(model_);
     const Written written = write_model(model_, staging_, interrupt_, options_.largest_single_file);
