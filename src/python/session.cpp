@@ -45,6 +45,8 @@ void Session::end_attempt() {
 }
 
 void Session::stop() {
+  if (refusal_ && !stopped_)
+    for (const nb::handle note : hooks_.attr("callers")()) refusal_->note(from_str(note));
   stopped_ = true;
   PyErr_SetNone(nb::object(hooks_.attr("Stop")).ptr());
   throw nb::python_error();

@@ -6,6 +6,7 @@ import functools
 import numpy as np
 import pytest
 import torch
+import torchvision
 
 import onnxport
 from support import assert_agrees, assert_refused, export_sequence
@@ -112,6 +113,14 @@ def swallows_everything(x):
 )
 def test_what_cannot_be_followed_is_refused_at_its_line(code, function, tmp_path):
     assert assert_refused(code, function, tmp_path).location.path == __file__
+
+
+def test_a_refusal_inside_a_library_names_the_users_line(tmp_path):
+    def function(x):
+        return torchvision.ops.remove_small_boxes(x[0, :, :4], 0.1)
+
+    with pytest.raises(onnxport.Error, match=f"(?s)torchvision.*reached from {__file__}"):
+        export_sequence(function, tmp_path)
 
 
 class Stateful(torch.nn.Module):

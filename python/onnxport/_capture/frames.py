@@ -18,7 +18,7 @@ _REPORTERS = re.compile(
 
 
 def is_plumbing(frame: FrameType) -> bool:
-    package = _package_of(frame)
+    package = package_of(frame)
     is_standard = package in sys.stdlib_module_names and _is_installed_with_python(frame)
     is_library = is_standard or package in ("numpy", "onnxport")
     return is_library or frame.f_globals.get("__name__") in _PLUMBING
@@ -26,14 +26,14 @@ def is_plumbing(frame: FrameType) -> bool:
 
 def is_reporting(frames: list[FrameType]) -> bool:
     """Whether the text that is being made only goes to a log or into an exception."""
-    if any(_package_of(frame) == "logging" for frame in frames):
+    if any(package_of(frame) == "logging" for frame in frames):
         return True
     for frame in frames:
         if is_plumbing(frame):
             continue
         if _only_reports(frame):
             return True
-        if _package_of(frame) != "torch":
+        if package_of(frame) != "torch":
             break
     return False
 
@@ -53,7 +53,7 @@ def asks_for_exact_types(code: CodeType) -> bool:
     return "type" in names and bool(names & {"int", "float"})
 
 
-def _package_of(frame: FrameType) -> str:
+def package_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 

@@ -13,7 +13,13 @@ from torch.utils._pytree import tree_map
 
 from onnxport import _native
 from onnxport._capture import numbers
-from onnxport._capture.frames import asks_for_exact_types, is_reporting, may_catch
+from onnxport._capture.frames import (
+    asks_for_exact_types,
+    is_plumbing,
+    is_reporting,
+    may_catch,
+    package_of,
+)
 from onnxport._capture.modes import DispatchMode, FunctionMode
 from onnxport._capture.plan import Plan
 from onnxport._capture.state import shared_objects
@@ -81,6 +87,14 @@ class Hooks:
 
     def is_reporting(self) -> bool:
         return is_reporting(self._frames())
+
+    def callers(self) -> list[str]:
+        """A note on the user's own line, for a refusal inside an installed package."""
+        frames = [frame for frame in self._frames() if not is_plumbing(frame)]
+        own = [f for f in frames if "-packages" not in f.f_code.co_filename]
+        if not own or own[0] is next((f for f in frames if package_of(f) != "torch"), None):
+            return []
+        return [f"reached from {own[0].f_code.co_filename}:{own[0].f_lineno}"]
 
     def may_catch(self) -> bool:
         return any(map(may_catch, self._frames()))
