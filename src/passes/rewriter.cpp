@@ -90,6 +90,7 @@ bool Rewriter::sweep() {
   remove_dead_nodes(model());
   count_uses();
   changed_ = false;
+  visible_.reserve(model().graph.nodes.size());
   visit(model().graph);
   return changed_;
 }

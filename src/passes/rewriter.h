@@ -1,6 +1,7 @@
 // The one place where nodes are replaced. Private to this layer.
 #pragma once
 
+#include <memory_resource>
 #include <unordered_set>
 
 #include "ops/propagate.h"
@@ -70,7 +71,9 @@ class Rewriter final : public Propagator {
   std::vector<Value*> replacements_;  // by value
   std::vector<size_t> uses_;          // by value
   std::vector<const Graph*> homes_;   // by node
-  std::unordered_set<Node*, Alike, Alike> visible_;
+  // Freeing a million entries one by one would scatter what is allocated next.
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_set<Node*, Alike, Alike> visible_{&arena_};
   Graph* graph_ = nullptr;
   const Node* root_ = nullptr;  // the node that a rule is looking at
   int nested_rules_ = 0;
