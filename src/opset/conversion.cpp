@@ -49,7 +49,8 @@ bool is_current(const Node& node, int target) {
 void check_inputs(const Node& node) {
   const OpSchema* schema = find_schema(node);
   if (schema == nullptr) refuse(fmt::format("opset {} has no such operator", node.opset));
-  for (int i = 0; i < schema->min_inputs; ++i)
+  need(std::ssize(node.inputs) <= schema->max_inputs, "it has too many inputs");
+  for (int i = 0; i < std::max<int>(schema->min_inputs, static_cast<int>(node.inputs.size())); ++i)
     if (i >= std::ssize(node.inputs) || node.inputs[i] == nullptr)
       need(schema->input(i)->arity == OpSchema::Arity::Optional, "it lacks an input");
   need(std::ssize(node.outputs) >= schema->min_outputs &&
@@ -64,7 +65,7 @@ std::optional<Nodes> apply(Context& context, Node& node, const Function& rule) {
   try {
     const Vals results = rule(rewrite);
     return results.empty() ? std::nullopt : std::optional(rewrite.finish(results));
-  } catch (const std::out_of_range&) {
+  } catch (const std::logic_error&) {
     refuse("its inputs have the wrong shapes");
   }
 }

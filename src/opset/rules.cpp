@@ -71,6 +71,11 @@ Val repeat_heads(Val x, Dim heads) {
                  with(x.shape(), 1, heads));
 }
 
+Val cubic_weight(Val t, double slope) {
+  return where(t < 1, (t * (slope + 2) - (slope + 3)) * t * t + 1,
+               (((t - 5) * t + 8) * t - 4) * slope);
+}
+
 /// Each pass doubles the span that an element has taken in.
 Val running(Rewrite& n, const std::string& combine, Val x, int64_t axis, Val keys) {
   const Val position = arange(x.dim(axis));

@@ -72,6 +72,8 @@ Val split_heads(Val x, int64_t heads);
 Val join_heads(Val x);
 /// Each entry along the second axis repeated in place, up to `heads`.
 Val repeat_heads(Val x, Dim heads);
+/// The weight of cubic interpolation at a distance `t` of up to 2.
+Val cubic_weight(Val t, double slope);
 /// The running `combine` of `x` along `axis`, which starts anew wherever the vector `keys` changes.
 Val running(Rewrite& n, const std::string& combine, Val x, int64_t axis, Val keys = {});
 

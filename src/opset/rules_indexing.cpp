@@ -6,7 +6,8 @@ namespace {
 
 Vals slice_without_steps(Rewrite& n) {
   const auto steps = n.integers(4);
-  if (steps && *steps == Ints(steps->size(), 1)) n.node.inputs.pop_back();
+  if (steps && std::ranges::all_of(*steps, [](int64_t step) { return step == 1; }))
+    n.node.inputs.pop_back();
   return {};
 }
 

@@ -203,6 +203,7 @@ Vals older_range(Rewrite& n) {
 }
 
 Vals range(Rewrite& n) {
+  constexpr int64_t kMostStoredPositions = 1 << 16;
   const DType dtype = n.input(0).dtype();
   const auto number = [&](size_t i) {
     const Val x = reshape(n.input(i), {});
@@ -218,7 +219,7 @@ Vals range(Rewrite& n) {
   const Dim count = known.shape.size() == 1 && known.shape[0].is_constant()
                         ? known.shape[0]
                         : n.sizes_in(op("Relu", {steps})).at(0);
-  const Val positions = count.is_constant()
+  const Val positions = count.is_constant() && count.integer() <= kMostStoredPositions
                             ? ints(iota(0, count.integer()))
                             : squeeze(typed("NonZero", {full({count}, 1, DType::Bool)}, {},
                                             {DType::Int64, {1, count}}),

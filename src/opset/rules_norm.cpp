@@ -16,6 +16,7 @@ Val stashed(Rewrite& n, Val x) {
 /// The axes from `axis` on, counted so that the rank need not be known where `axis` is negative.
 Ints trailing_axes(Rewrite& n) {
   const int64_t axis = n.integer("axis");
+  need(axis >= -kMostElements, "its axis is out of range");
   return axis < 0 ? iota(axis, 0) : iota(axis, n.input(0).rank());
 }
 

@@ -126,12 +126,6 @@ Vals without_symmetry(Rewrite& n) {
   return {};
 }
 
-/// For distances up to 2.
-Val cubic_weight(Val t, double slope) {
-  return where(t < 1, (t * (slope + 2) - (slope + 3)) * t * t + 1,
-               (((t - 5) * t + 8) * t - 4) * slope);
-}
-
 /// Where in the input each entry of the result lies. Runtimes compute this in float32.
 Val sample_positions(Rewrite& n, Dim from, Dim to, Val scale) {
   const std::string mode = n.text(kCoordinates);

@@ -38,11 +38,9 @@ class SampledAxis {
     const Val position = is_cubic ? pixel : inside(pixel);
     const Val low = op("Floor", {position}), t = position - low;
     if (!is_cubic) return {tap(low, 1 - t), tap(low + 1, t)};
-    constexpr double kA = -0.75;
-    const auto near = [](Val d) { return (d * (kA + 2) - (kA + 3)) * d * d + 1; };
-    const auto far = [](Val d) { return ((d * kA - 5 * kA) * d + 8 * kA) * d - 4 * kA; };
-    return {tap(inside(low - 1), far(t + 1)), tap(inside(low), near(t)),
-            tap(inside(low + 1), near(1 - t)), tap(inside(low + 2), far(2 - t))};
+    return mapped(Ints{-1, 0, 1, 2}, [&](int64_t step) {
+      return tap(inside(low + step), cubic_weight(step <= 0 ? t - step : step - t, -0.75));
+    });
   }
 
  private:

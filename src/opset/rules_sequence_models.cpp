@@ -38,14 +38,16 @@ Vals linear_attention(Rewrite& n) {
   need(n.attribute<int64_t>("v_num_heads", 0) == 0, "its values have heads of their own");
   const int64_t heads = n.integer("kv_num_heads"), query_heads = n.integer("q_num_heads");
   const auto apart = [&](size_t i, int64_t count) {
+    need(static_cast<bool>(n.operand(i)), "it lacks an input that its rule needs");
     return split_heads(cast(n.input(i), DType::Float32), count);
   };
   const Val query = apart(0, query_heads), key = apart(1, heads), value = apart(2, heads);
   const std::string rule = n.text("update_rule");
   const Val decay = rule.starts_with("gated") ? op("Exp", {apart(4, heads)}) : Val();
-  const Val rate = rule.ends_with("delta")
-                       ? unsqueeze(transpose(cast(n.input(5), DType::Float32), 1, 2), 3)
-                       : Val();
+  const bool has_rate = rule.ends_with("delta");
+  need(!has_rate || n.operand(5), "it lacks an input that its rule needs");
+  const Val rate =
+      has_rate ? unsqueeze(transpose(cast(n.input(5), DType::Float32), 1, 2), 3) : Val();
   const Dims state_shape = {query.dim(0), heads, key.dim(3), value.dim(3)};
   const Val initial =
       n.operand(3) ? cast(n.input(3), DType::Float32) : full(state_shape, 0, DType::Float32);

@@ -198,6 +198,26 @@ def test_before_opset_7_only_unchanged_meanings_move(tmp_path):
     assert "PRelu changed its meaning in opset 7" in source.refusal(13)
 
 
+@pytest.mark.parametrize(
+    ("opset", "inputs", "nodes"),
+    [
+        (13, "int32[3] x", 'y = Max(x, "")'),
+        (18, "float x, int64[2] axes", "y = ReduceL1 <keepdims = 0> (x, axes)"),
+        (17, "float[3] x", "y = LayerNormalization <axis = -1099511627776> (x, x)"),
+        (23, "float[3] x", "y = Attention(x, x, x)"),
+        (
+            27,
+            "float[1,2,4] x",
+            "y, s = LinearAttention <q_num_heads = 1, kv_num_heads = 1> (x, x, x)",
+        ),
+    ],
+)
+def test_a_malformed_node_is_refused(tmp_path, opset, inputs, nodes):
+    onnx.save(model_of(opset, inputs, nodes), tmp_path / "in.onnx")
+    with pytest.raises(onnxport.Error, match="no exact form in opset 11"):
+        onnxport.convert(tmp_path / "in.onnx", tmp_path / "out.onnx", opset=11, verify=False)
+
+
 def test_bodies_move_too(tmp_path):
     nodes = """
         s = ReduceSum <keepdims = 0> (x)  c = Greater(s, {@0.0})
