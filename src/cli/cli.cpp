@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/file_options.h"
 #include "cli/inputs.h"
+#include "cli/peer_options.h"
 #include "driver/verify.h"
 
 namespace onnxport {
@@ -89,9 +90,11 @@ class ConvertCommand : public FileCommand {
     add_list("--drop", options_.edits.dropped, "NAME",
              "Leave out an output, or an input that nothing reads");
     add_list("--rename", renamed_, "OLD=NEW", "Rename an input or an output");
+    peers_.add_to(command_);
   }
 
   Report run(Host& host) override {
+    options_.trial_shapes = FileOptions{peers_.apply(options_, trials_)}.read(host).shapes;
     TrialOptions trials = trials_.read(host);
     options_.source = source_;
     options_.edits.renamed = read_renamings(renamed_);
@@ -105,6 +108,7 @@ class ConvertCommand : public FileCommand {
  private:
   std::string source_, destination_;
   std::vector<std::string> renamed_;
+  PeerOptions peers_;
   ConvertOptions options_;
 };
 

@@ -6,7 +6,6 @@
 #include "onnx/writable.h"
 #include "ops/schema.h"
 #include "opset/opset.h"
-#include "passes/simplify.h"
 #include "support/faults.h"
 
 namespace onnxport {
@@ -56,6 +55,10 @@ class Conversion {
     describe_files(written, staging_, options_.destination, report_);
     describe_model(model_, report_);
     if (options_.verify) verify();
+    if (options_.must_verify && !report_.verification)
+      throw Error("cannot-verify", "a check was asked for, but nothing could be run")
+          .note(options_.verify ? report_.unverified : "`--no-verify` was given too")
+          .usage();
     interrupt_();
     staging_.commit();
     return std::move(report_);
@@ -85,7 +88,10 @@ class Conversion {
     const int target = static_cast<int>(options_.opset.value_or(std::max(before, opset::kOldest)));
     if (target != before && !options_.opset)
       report_.notes.push_back(fmt::format("opset {} is the oldest that the target runs", target));
-    SimplifyOptions how{.opset = target, .exact = exact_, .interrupt = interrupt_};
+    SimplifyOptions how = options_.rewriting;
+    how.opset = target;
+    how.exact = exact_;
+    how.interrupt = interrupt_;
     if (runtime_ != nullptr)
       how.evaluate = [&](Model& part) { return evaluate(part, std::max(before, target)); };
     Facts facts = facts_of_inputs(model_.graph);

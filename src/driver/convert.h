@@ -3,6 +3,7 @@
 
 #include "driver/export.h"
 #include "edit/edits.h"
+#include "passes/simplify.h"
 #include "verify/files.h"
 
 namespace onnxport {
@@ -15,6 +16,12 @@ struct ConvertOptions : ExportOptions {
   bool keep_weight_inputs = false;
   std::vector<Feed> examples;
   Edits edits;
+  /// Shapes to verify at, which the result does not declare.
+  std::map<std::string, std::string> trial_shapes;
+  /// Whether it is an error if nothing can be run.
+  bool must_verify = false;
+  /// The conversion sets `opset`, `exact`, `evaluate` and `interrupt`.
+  SimplifyOptions rewriting;
 };
 
 /// `runtime` verifies, and folds the constants that C++ cannot; it may be null. If anything throws,

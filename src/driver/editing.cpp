@@ -190,7 +190,7 @@ std::vector<Trial> Editing::compare_with_source(const fs::path& file, const Stag
 
 Verification Editing::verify(const Staging& staging, Runtime& runtime) const {
   // The written file declares the shapes that were asked for.
-  const TrialOptions trials{{}, options_.ranges, options_.examples};
+  const TrialOptions trials{options_.trial_shapes, options_.ranges, options_.examples};
   if (options_.edits.empty() && freed_.empty())
     return verify_file(options_.source, staging.model(), trials, runtime, interrupt_);
   std::vector<Trial> against_source;

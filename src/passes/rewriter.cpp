@@ -13,8 +13,6 @@ namespace {
 constexpr size_t kNodesBetweenInterrupts = 4096;
 /// Rules may act on what rules build. Beyond this depth, that is left to the next sweep.
 constexpr int kMostNestedRules = 16;
-/// How much one folded node may add to the file.
-constexpr double kMostAddedBytes = 64 << 10;
 
 template <typename T>
 T& grown_to(std::vector<T>& list, size_t index) {
@@ -117,7 +115,8 @@ Value* Rewriter::replacement_of(Value* value) const {
 
 Value* Rewriter::resolve(Value* value) {
   value = replacement_of(value);
-  if (value == nullptr || !value->constant) return value;
+  if (value == nullptr || !value->constant || options_.skipped.contains(kShareConstants))
+    return value;
   Value* first = constants_.first_equal_to(value);
   if (first != value) replace(value, first);
   return first;
@@ -132,7 +131,7 @@ void Rewriter::replace(Value* old, Value* value) {
 
 bool Rewriter::is_worth_storing(const Node& node, double bytes) const {
   // Each reader of a constant may spend its share of it.
-  double allowed = kMostAddedBytes;
+  double allowed = options_.most_added_bytes;
   for (Value* input : node.inputs)
     if (input != nullptr)
       allowed +=
@@ -168,6 +167,7 @@ void Rewriter::place(Node& node) {
 
 bool Rewriter::inline_decided_branch(Node& node) {
   if (node.op != "If" || node.inputs.size() != 1 || node.inputs[0] == nullptr) return false;
+  if (options_.skipped.contains(kDecideBranches)) return false;
   const auto& condition = node.inputs[0]->constant;
   if (!condition || condition->dtype() != DType::Bool || condition->numel() != 1) return false;
   const auto taken =
@@ -182,7 +182,8 @@ bool Rewriter::inline_decided_branch(Node& node) {
 
 bool Rewriter::share(Node& node) {
   const auto found = visible_.find(&node);
-  if (found == visible_.end() || !is_repeatable(node)) return false;
+  if (found == visible_.end() || !is_repeatable(node) || options_.skipped.contains(kShareNodes))
+    return false;
   drop(node, (*found)->outputs);
   return true;
 }

@@ -14,7 +14,8 @@ Val named_after_input(Val constant, const Op& op) {
 Val fold_constants(const Op& op) {
   const TensorType& type = op.result()->type;
   const auto bytes = bytes_of(type);
-  if (!bytes || op->outputs.size() != 1) return {};
+  if (!bytes || *bytes > rewriter().options().most_folded_bytes || op->outputs.size() != 1)
+    return {};
   const Ints shape = mapped(type.shape, &Expr::integer);
   const auto is_constant = [](Val input) { return !input || input->constant; };
   const Node& node = *op.result()->producer;

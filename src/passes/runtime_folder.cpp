@@ -52,6 +52,10 @@ class Excerpt {
   std::unordered_map<const Value*, Value*> copies_;
 };
 
+bool is_small_enough(const Rewriter& rewriter, const Node& node, double bytes) {
+  return bytes <= rewriter.options().most_folded_bytes && rewriter.is_worth_storing(node, bytes);
+}
+
 }  // namespace
 
 bool RuntimeFolder::fold() {
@@ -78,7 +82,7 @@ bool RuntimeFolder::is_ready(const Node& node, const std::unordered_set<const No
   double bytes = 0;
   for (Value* result : node.outputs)
     if (rewriter_.uses(result) > 0) bytes += bytes_of(result->type).value_or(0);
-  return rewriter_.is_worth_storing(node, bytes);
+  return is_small_enough(rewriter_, node, bytes);
 }
 
 /// The results that other nodes read. Nodes that lead to none that a runtime can hand over go.
@@ -129,7 +133,7 @@ void RuntimeFolder::fold(Nodes candidates) {
     const Tensor& tensor = (*results)[i];
     const Node& producer = *wanted[i]->producer;
     if (tensor.dtype() == wanted[i]->type.dtype &&
-        rewriter_.is_worth_storing(producer, static_cast<double>(tensor.byte_size()))) {
+        is_small_enough(rewriter_, producer, static_cast<double>(tensor.byte_size()))) {
       rewriter_.replace(wanted[i],
                         folded_[wanted[i]] = rewriter_.model().add_constant(tensor.copy()));
     } else {

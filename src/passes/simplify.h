@@ -1,6 +1,7 @@
 // Making a graph smaller without changing what it computes.
 #pragma once
 
+#include <limits>
 #include <set>
 
 #include "dims/facts.h"
@@ -11,6 +12,10 @@ namespace onnxport {
 /// Runs a model that has no inputs on a real runtime, and gives its outputs; nothing if that fails.
 /// The model needs no names, and its nodes may differ in opset. It is changed on the way.
 using Evaluator = std::function<std::optional<std::vector<Tensor>>(Model&)>;
+
+/// What the rewriter does besides its rules. Each can be switched off like one.
+constexpr std::string_view kShareNodes = "share-nodes", kShareConstants = "share-constants",
+                           kDecideBranches = "decide-branches";
 
 struct SimplifyOptions {
   /// The opset that will be written. No rule may bring in an operator that it lacks.
@@ -23,6 +28,10 @@ struct SimplifyOptions {
   std::set<std::string, std::less<>> skipped;
   /// Called during long work, which it stops by throwing.
   std::function<void()> interrupt = [] {};
+  /// How much one folded node may add to the file.
+  double most_added_bytes = 64 << 10;
+  /// How large its results may be, even if it adds nothing.
+  double most_folded_bytes = std::numeric_limits<double>::infinity();
 };
 
 /// Infers types and rewrites the graph, between `opset::raise` and `opset::lower`. `facts` has a
