@@ -333,7 +333,7 @@ class Dispatch {
       const nb::object result = session_.hooks().attr("decompose")(op_, args, kwargs, is_fixed);
       if (!result.is(nb::not_implemented())) return result;
     } catch (const nb::python_error&) {
-      if (!session_.was_refused("unsupported-operator"))
+      if (!session_.withdraw_refusal("unsupported-operator"))
         throw;  // name the user's operator, not a part of it
     }
     throw unsupported();

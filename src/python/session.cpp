@@ -52,6 +52,13 @@ void Session::stop() {
   throw nb::python_error();
 }
 
+bool Session::withdraw_refusal(std::string_view code) {
+  if (!refusal_ || refusal_->diagnostic.code != code) return false;
+  refusal_.reset();
+  stopped_ = false;
+  return true;
+}
+
 void Session::raise_refusal() const {
   if (refusal_) throw Error(*refusal_);
 }

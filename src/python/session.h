@@ -71,9 +71,8 @@ class Session {
   bool stopped() const { return stopped_; }
   /// Throws the Error that stopped the attempt, if one did.
   void raise_refusal() const;
-  bool was_refused(std::string_view code) const {
-    return refusal_ && refusal_->diagnostic.code == code;
-  }
+  /// Withdraws a refusal that has this code, for a caller that has a better one.
+  bool withdraw_refusal(std::string_view code);
 
   bool is_static() const { return signature_.origins.empty(); }
   nanobind::handle hooks() const { return hooks_; }
