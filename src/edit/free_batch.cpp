@@ -66,6 +66,7 @@ class BatchFreeing : public Freeing {
     Value* x = *batched;
     if (node.op == "Unsqueeze" && lanes_.at(x).outer != 1) restore_reshape(node);
     if (node.op == "Reshape" && x == node.inputs[0]) return repair_reshape(node);
+    if (node.op == "Gather") return repair_flat_gather(node);
     if (node.op == "Expand" || node.op == "Resize") return repair_sizes(node, x);
     for (size_t i = 0; i < node.inputs.size(); ++i)
       if (is_elementwise(node) || node.op == "Concat" || (is_recurrent(node) && (i == 5 || i == 6)))
@@ -132,6 +133,23 @@ class BatchFreeing : public Freeing {
     if (to != 1) swap_first_axes({1, to, all / to}, 0);
     reshape.inputs = {x, list(*sizes)};
     return true;
+  }
+
+  /// `x[arange(1), i]` is exported as a Gather from `x` with its first axes merged. Each sample
+  /// then gets its own rows.
+  void repair_flat_gather(Node& node) {
+    const Val x = node.inputs[0], indices = node.inputs[1];
+    if (freed_.old != 1 || !is_current(node) || node.attribute<int64_t>("axis", 0) != 0 ||
+        !lanes_.contains(x.get()) || runs_in(x.get()) != 1 || lanes_.at(x.get()).axis != 0 ||
+        is_touched(indices.get()) || indices.rank() == 0 || indices.dim(0) != 1)
+      return;
+    const auto rows = fixed(at_old(x.shape()));
+    if (!rows || rows->front() < 2) return;
+    node.inputs = {
+        add("Reshape", {x.get(), list(Ints{1} + *rows)}),
+        add("Gather", {indices.get(), constant(Tensor::of(DType::Int64, {}, Ints{0})).get()})};
+    node.attributes["axis"] = int64_t{1};
+    note_repair(node);
   }
 
   void repair_sizes(Node& node, Value* x) {

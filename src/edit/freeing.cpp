@@ -17,7 +17,10 @@ std::optional<Dim> exact_quotient(Dim a, Dim b) {
 void Freeing::run() {
   Graph& graph = model().graph;
   for (const auto& [input, axis] : freed_.axes) touched_.insert(graph.inputs[input]);
-  for (Node* node : std::exchange(graph.nodes, {})) place(*node);
+  for (Node* node : std::exchange(graph.nodes, {})) {
+    stem_ = node->name.empty() && !node->outputs.empty() ? node->outputs[0]->name : node->name;
+    place(*node);
+  }
   declare_anew();
 }
 
@@ -170,6 +173,7 @@ void Freeing::make_give(Node& reshape, const Dims& shape) {
 Value* Freeing::add(const std::string& op, std::vector<Value*> inputs, Attributes attributes) {
   Node& node =
       *model().add_node(op, std::move(inputs), std::move(attributes), {TensorType::unknown()});
+  node.name = stem_ + "/" + op;
   place(node);
   return node.outputs[0];
 }

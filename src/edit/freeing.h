@@ -57,6 +57,7 @@ class Freeing : public Survey {
   void declare_anew();
 
   std::unordered_set<const Value*> touched_;
+  std::string stem_;        // of the names of new nodes
   bool is_pinned_ = false;  // by the node that is being inferred
 };
 

@@ -19,7 +19,7 @@ constexpr std::string_view kElementwise =
     " Sinh Softplus Softsign Sqrt Sub Sum Swish Tan Tanh ThresholdedRelu Where Xor ";
 /// To work along an axis, these must change its length or remove it.
 constexpr std::string_view kToldByShape =
-    " ArgMax ArgMin CastLike Concat DequantizeLinear Dropout Einsum Expand Flatten Gemm MatMul"
+    " ArgMax ArgMin CastLike Concat DequantizeLinear Einsum Expand Flatten Gemm MatMul"
     " MatMulInteger OneHot QLinearMatMul QuantizeLinear Reshape Split Squeeze Tile Transpose"
     " Unsqueeze ";
 constexpr std::string_view kBatchFirst =
@@ -40,11 +40,25 @@ bool leaves_alone(const Request& r, int64_t axis) {
   return found == padded.end() || elements_of(r.input(1)).at(found - padded.begin()) == 0;
 }
 
+/// All inputs do, but for an attention mask that is broadcast along it.
+bool share_first_axis(const Request& r) {
+  return std::ranges::all_of(r.inputs, [&](Val x) {
+    if (!x) return true;
+    if (x.is(r.input(3)) && x->type.ranked && (x.rank() < 4 || x.dim(0) == 1))
+      return x.rank() == 0 || x.dim(0) != r.input(0).dim(0);
+    return x.rank() > 0 && x.dim(0) == r.input(0).dim(0);
+  });
+}
+
 bool keeps_apart(const Node& node, const Request& r, size_t input, int64_t axis) {
   if (is_elementwise(node) || is_among(node, kToldByShape) || node.op.starts_with("Reduce"))
     return true;
   if (is_recurrent(node)) return axis == (input == 4 ? 0 : 1);
-  if (is_among(node, " Attention GridSample ")) return axis == 0;
+  if (is_among(node, " Attention GridSample ")) return axis == 0 && share_first_axis(r);
+  if (node.op == "Dropout") {
+    const Val trains = r.input(2);
+    return !trains || (trains->elements && trains->elements->at(0).is_false());
+  }
   if (is_among(node, " GatherElements ScatterElements "))
     return axis != axis_of(r, 0) && r.input(0).dim(axis) == r.input(1).dim(axis);
   if (node.op == "Gather") return input == 1 || axis != axis_of(r, 0);

@@ -155,6 +155,19 @@ def test_a_freed_batch_agrees_with_the_model(batch, simplified, source, path):
         assert_agrees(path, model, torch.randn(size, 3, 8, 12))
 
 
+def test_each_sample_is_indexed_by_itself(source, path):
+    model = Call(lambda x: x[torch.arange(x.shape[0])[:, None], torch.tensor([[2, 0]])])
+    export_fixed(model, torch.randn(1, 3, 4), source, simplified=True)
+    onnxport.convert(source, path, {"x": "B,3,4"})
+    assert_agrees(path, model, torch.randn(5, 3, 4))
+
+
+def test_attention_needs_the_batch_in_all_its_inputs(source, path):
+    save("(float[1,2,3,4] q, float[1,2,3,4] k) => (y) { y = Attention(q, k, k) }", source, opset=23)
+    assert "Attention node" in refusal(source, path, shapes={"q": "B,2,3,4"}).message
+    assert onnxport.convert(source, path, {"q": "B,2,3,4", "k": "B,2,3,4"}).verification
+
+
 def test_a_fixed_batch_becomes_another(source, path):
     model = Call(lambda x: x.reshape(x.shape[0], -1).cumsum(1))
     export_fixed(model, torch.randn(1, 2, 3), source, simplified=True)
@@ -182,6 +195,7 @@ def test_freed_height_and_width_agree_with_the_model(source, path):
         ("B,4,4", "y = Squeeze(x, zero)"),
         ("B,4,4", "s = Shape(x) n = Gather(s, zero) f = Cast<to=1>(n) y = Div(x, f)"),
         ("B,4,4", "y, scale, offset = DynamicQuantizeLinear(x)"),
+        ("B,4,4", "y = Dropout(x, , yes)"),
         ("1,S,4", "y = Reshape(x, split)"),
         ("1,S,4", "y = Add(x, table)"),
         ("1,S,4", "y = Gather<axis=1>(x, three)"),
@@ -193,7 +207,7 @@ def test_freed_height_and_width_agree_with_the_model(source, path):
 def test_a_node_that_holds_the_size_is_named(shape, node, source, path):
     constants = """int64[1] zero = {0}, int64[1] one = {1}, int64[1] three = {3},
         int64[4] split = {1, -1, 2, 4}, int64[3] sizes = {1, 4, 8},
-        float[4,1] table = {1, 2, 3, 4}"""
+        bool yes = {1}, float[4,1] table = {1, 2, 3, 4}"""
     save(f"(float[1,4,4] x) => (y) <{constants}> {{ {node} }}", source)
     diagnostic = refusal(source, path, shapes={"x": shape}, verify=False)
     assert diagnostic.code == "frozen-size"
