@@ -70,23 +70,31 @@ Element combine(Operands x) {
 const auto& formulas() {
   static const std::unordered_map<std::string_view, Element (*)(Operands)> table = {
       {"Cast", [](Operands x) -> Element { return x[0]; }},
-      {"Neg", [](Operands x) -> Element { return -x[0]; }}, {"Abs", magnitude},
-      {"Floor", rounded_down}, {"Ceil", rounded_up},
-      {"Round", [](Operands x) -> Element { return call("rint", x[0]); }}, {"Sqrt", square_root},
+      {"Neg", [](Operands x) -> Element { return -x[0]; }},
+      {"Abs", magnitude},
+      {"Floor", rounded_down},
+      {"Ceil", rounded_up},
+      {"Round", [](Operands x) -> Element { return call("rint", x[0]); }},
+      {"Sqrt", square_root},
       {"Reciprocal", [](Operands x) { return quotient(Expr::real(1), x[0]); }},
-      {"Add", combine < operator+> }, {"Sub", [](Operands x) -> Element { return x[0] - x[1]; }},
-       {"Mul", combine < operator*> }, {"Div", [](Operands x) { return quotient(x[0], x[1]); }},
-        {"Mod", remainder}, {"Max", combine<max>}, {"Min", combine<min>}, {"Equal", combine<eq>},
-        {"Less", combine<lt>}, {"LessOrEqual", combine<le>}, {"Greater", combine<gt>},
-        {"GreaterOrEqual", combine<ge>}, {"Not", [](Operands x) -> Element { return !x[0]; }},
-        {"And", combine < operator&> },
-         {
-             "Or",
-             combine < operator|> },
-             {"Xor", [](Operands x) -> Element { return select(x[0], !x[1], x[1]); }},
-             {"Where",
-              [](Operands x) -> Element { return facts().simplify(select(x[0], x[1], x[2])); }},
-        };
+      {"Add", combine<(operator+)>},
+      {"Sub", [](Operands x) -> Element { return x[0] - x[1]; }},
+      {"Mul", combine<(operator*)>},
+      {"Div", [](Operands x) { return quotient(x[0], x[1]); }},
+      {"Mod", remainder},
+      {"Max", combine<max>},
+      {"Min", combine<min>},
+      {"Equal", combine<eq>},
+      {"Less", combine<lt>},
+      {"LessOrEqual", combine<le>},
+      {"Greater", combine<gt>},
+      {"GreaterOrEqual", combine<ge>},
+      {"Not", [](Operands x) -> Element { return !x[0]; }},
+      {"And", combine<(operator&)>},
+      {"Or", combine<(operator|)>},
+      {"Xor", [](Operands x) -> Element { return select(x[0], !x[1], x[1]); }},
+      {"Where", [](Operands x) -> Element { return facts().simplify(select(x[0], x[1], x[2])); }},
+  };
   return table;
 }
 

@@ -8,11 +8,11 @@ namespace onnxport {
 /// A tensor, or a number that takes the element type of the tensor that it meets.
 class Operand {
  public:
-  Operand(Val tensor) : tensor_(tensor) {}   // NOLINT: implicit
-  Operand(Expr number) : number_(number) {}  // NOLINT: implicit
+  Operand(Val tensor) : tensor_(tensor) {}                 // NOLINT: implicit
+  Operand(Expr number) : number_(number) {}                // NOLINT: implicit
   Operand(double number) : number_(Expr::real(number)) {}  // NOLINT: implicit
-  Operand(int64_t number) : number_(number) {}  // NOLINT: implicit
-  Operand(int number) : number_(number) {}  // NOLINT: implicit
+  Operand(int64_t number) : number_(number) {}             // NOLINT: implicit
+  Operand(int number) : number_(number) {}                 // NOLINT: implicit
 
   /// Empty for a number.
   Val tensor() const { return tensor_; }
@@ -34,7 +34,8 @@ inline bool decide(Cond cond) { return Builder::current().decide(cond); }
 Val op(const std::string& name, const Vals& inputs, Attributes attributes = {});
 /// An operator whose inputs share one element type: that of the first tensor among them.
 /// Numbers take that type; another tensor must have it already.
-Val elementwise(const std::string& name, const std::vector<Operand>& inputs, Attributes attributes = {});
+Val elementwise(const std::string& name, const std::vector<Operand>& inputs,
+                Attributes attributes = {});
 
 Val scalar(Expr value, DType dtype);
 /// An int64 vector.
