@@ -22,8 +22,10 @@ void set_shape(Model& model, Value& input, const Dims& shape) {
     Declaration::Axis& axis = (*declaration.shape)[i];
     if (!shape[i].is_constant()) {
       axis.label = shape[i].str();
-    } else if ((axis.size = shape[i].integer()) < 0) {
+    } else if (shape[i].integer() < 0) {
       throw mismatch("a size is negative");
+    } else {
+      axis.size = shape[i].integer();
     }
   }
   input.type = enforced_type(declaration, model);

@@ -70,7 +70,7 @@ Opsets read_opsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdP
 }
 
 void GraphReader::fail(const Error& error, const Node* node) {
-  if (findings_ == nullptr || error.diagnostic.code == "bad-file") throw error;
+  if (findings_ == nullptr || error.diagnostic.code == "bad-file") throw Error(error);
   findings_->emplace_back(error, node);
 }
 

@@ -7,7 +7,7 @@ namespace {
 Vals slice_without_steps(Rewrite& n) {
   const auto steps = n.integers(4);
   if (steps && std::ranges::all_of(*steps, [](int64_t step) { return step == 1; }))
-    n.node.inputs.pop_back();
+    n.node.inputs.resize(4);
   return {};
 }
 
