@@ -89,21 +89,21 @@ def simplify(
     _require_defaults(others, _FIXED_IN_SIMPLIFY)
     flags = _flags(
         skip_optimization=not perform_optimization,
-        skip_fuse_bn=skip_fuse_bn,
+        skip_fuse_bn=bool(skip_fuse_bn),
         overwrite_input_shape=_shape_words(overwrite_input_shapes) + _shape_words(input_shapes),
         skip_optimizer=skipped_optimizers,
-        skip_constant_folding=skip_constant_folding,
-        dynamic_input_shape=dynamic_input_shape,
-        include_subgraph=include_subgraph,
+        skip_constant_folding=bool(skip_constant_folding),
+        dynamic_input_shape=bool(dynamic_input_shape),
+        include_subgraph=bool(include_subgraph),
         unused_output=unused_output,
         no_large_tensor=tensor_size_threshold,
-        mutable_initializer=mutable_initializer,
+        mutable_initializer=bool(mutable_initializer),
         target_opset=target_opset_version,
         external_data_threshold=external_data_threshold,
     )
     with tempfile.TemporaryDirectory() as folder:
         check = _flags(
-            model_check=bool(check_n > 0),
+            model_check=bool(check_n),
             test_input_shape=_shape_words(test_input_shapes),
             input_data_path=_array_words(input_data, folder),
         )
@@ -143,9 +143,9 @@ def slim(
         skip_optimizations=skip_optimizations,
         skip_fusion_patterns=skip_fusion_patterns,
         size_threshold=size_threshold or None,
-        save_as_external_data=save_as_external_data,
+        save_as_external_data=bool(save_as_external_data),
     )
-    check = _flags(model_check=model_check, model_check_inputs=model_check_inputs)
+    check = _flags(model_check=bool(model_check), model_check_inputs=model_check_inputs)
     with tempfile.TemporaryDirectory() as folder:
         path = output_model or Path(folder, "simplified.onnx")
         agrees = _convert(_as_file(model, folder), path, flags, check)

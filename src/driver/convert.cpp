@@ -46,12 +46,19 @@ class Conversion {
   }
 
   Report run() {
+    if (!options_.verify && !options_.examples.empty())
+      throw Error("usage", "examples are for verification, which is turned off").usage();
     report_.source = {options_.source, source_.bytes, source_.nodes, standard_opset()};
     report_.notes = report_.notes + editing_.apply(source_);
     rewrite();
     make_writable(model_);
     const Written written = write_model(model_, staging_, interrupt_, options_.largest_single_file);
     check_spares_source(source_, options_.source, staging_, written.has_data_file);
+    if (const fs::path data = fs::path(staging_.destination()) += ".data";
+        written.has_data_file && fs::exists(data))
+      report_.notes.push_back(
+          fmt::format("`{}` was replaced, so copies of the older model that use it no longer work",
+                      data.filename().string()));
     describe_files(written, staging_, options_.destination, report_);
     describe_model(model_, report_);
     if (options_.verify) verify();
@@ -95,9 +102,12 @@ class Conversion {
     if (runtime_ != nullptr)
       how.evaluate = [&](Model& part) { return evaluate(part, std::max(before, target)); };
     Facts facts = facts_of_inputs(model_.graph);
-    opset::raise(model_);
-    changed_rounding_ = simplify(model_, facts, how);
-    opset::lower(model_, facts, target);
+    // Operators rebuilt for another opset leave more to simplify.
+    for (int round = 0; round < (target == before ? 1 : 2); ++round) {
+      opset::raise(model_);
+      changed_rounding_ |= simplify(model_, facts, how);
+      opset::lower(model_, facts, target);
+    }
     // Whoever asks for an opset has a runtime that may be just as old.
     if (target != before) model_.ir_version = lowest_ir_version(model_);
   }

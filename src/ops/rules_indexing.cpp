@@ -28,7 +28,8 @@ Cut cut(int64_t axis, Dim size, Dim begin, Dim end, Dim step) {
     return {axis, first, step, is_far_after(step) ? smaller(span, 1) : ceil_div(span, step)};
   }
   expect(prove(lt(step, 0)), "the sign of a step is unknown");
-  expect(!is_far_after(end), "runtimes disagree on a backward slice that ends after the axis");
+  expect(!is_far_after(end) && end != INT32_MAX,
+         "runtimes disagree on a backward slice that ends after the axis");
   const Dim first = smaller(position(begin, size, 0, size - 1), size - 1);
   return {axis, first, step, ceil_div(larger(first - position(end, size, -1, size - 1), 0), -step)};
 }

@@ -124,7 +124,10 @@ Value* Rewriter::resolve(Value* value) {
 
 void Rewriter::replace(Value* old, Value* value) {
   value = resolve(value);
-  if (value->name.empty()) value->name = old->name;
+  if (value->name.empty()) {
+    value->name = old->name;
+    if (!value->declared) value->declared = old->declared;
+  }
   grown_to(replacements_, old->id) = value;
   add_uses(value, static_cast<int64_t>(uses(old)));
 }

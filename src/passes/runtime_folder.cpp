@@ -56,6 +56,16 @@ bool is_small_enough(const Rewriter& rewriter, const Node& node, double bytes) {
   return bytes <= rewriter.options().most_folded_bytes && rewriter.is_worth_storing(node, bytes);
 }
 
+/// The lowest integer over -1 stops the process, and so may a division by 0.
+bool may_trap(const Node& node) {
+  if ((node.op != "Div" && node.op != "Mod") || node.inputs.size() != 2) return false;
+  const Value* divisor = node.inputs[1];
+  if (divisor == nullptr || is_float(divisor->type.dtype)) return false;
+  return !divisor->constant || !is_plain(divisor->type.dtype) ||
+         std::ranges::any_of(divisor->constant->integers(),
+                             [](int64_t n) { return n == 0 || n == -1; });
+}
+
 }  // namespace
 
 bool RuntimeFolder::fold() {
@@ -74,7 +84,7 @@ bool RuntimeFolder::is_ready(const Node& node, const std::unordered_set<const No
     return is_constant(x) || batch.contains(x->producer) || folded_.contains(x);
   };
   if (!std::ranges::all_of(node.inputs, is_available) || refused_.contains(&node) ||
-      !is_foldable(node, rewriter_.model()))
+      !is_foldable(node, rewriter_.model()) || may_trap(node))
     return false;
   // Once its inputs are constants, a later sweep can tell its size.
   if (!std::ranges::all_of(node.outputs, is_sized) && can_grow(node))

@@ -21,12 +21,20 @@ Error cannot_write(const fs::path& path) {
   return cannot_write(path, std::generic_category().message(errno));
 }
 
+/// A link is followed within its folder. One that leaves it is replaced: runtimes look for external
+/// data beside the link, and in a cache the target is shared.
+fs::path written_for(const fs::path& path, std::error_code& error) {
+  const fs::path whole = fs::absolute(path, error), target = fs::weakly_canonical(whole, error);
+  if (error || !fs::is_symlink(whole)) return target;
+  const fs::path folder = fs::weakly_canonical(whole.parent_path(), error);
+  return target.parent_path() == folder ? target : folder / whole.filename();
+}
+
 }  // namespace
 
 Staging::Staging(const fs::path& destination) {
   std::error_code error;
-  // Resolving links makes the rename replace the file that a link names, not the link.
-  destination_ = fs::weakly_canonical(fs::absolute(destination, error), error);
+  destination_ = written_for(destination, error);
   if (error) throw cannot_write(destination, error.message());
   if (!destination_.has_filename()) throw cannot_write(destination, "it names no file");
   if (fs::exists(destination_, error)) {

@@ -242,6 +242,11 @@ Verification verify_file(const fs::path& reference, const fs::path& file,
   const auto a = read_model(reference, interrupt).model, b = read_model(file, interrupt).model;
   check_same_names("inputs", mapped(required_inputs(a->graph), &Value::name),
                    mapped(required_inputs(b->graph), &Value::name));
+  for (const Value* ours : required_inputs(a->graph))
+    for (const Value* theirs : required_inputs(b->graph))
+      if (ours->name == theirs->name && ours->type.dtype != theirs->type.dtype)
+        throw Error("verification-failed", "input `{}` is {} in the source, but {} in the file",
+                    ours->name, name_of(ours->type.dtype), name_of(theirs->type.dtype));
   const auto in_a = mapped(a->graph.ports, &OutputPort::name),
              in_b = mapped(b->graph.ports, &OutputPort::name);
   check_same_names("outputs", in_a, in_b);

@@ -23,6 +23,17 @@ TEST_F(StagingTest, NothingChangesWithoutACommit) {
   EXPECT_EQ(read("m.onnx"), "older");
 }
 
+TEST_F(StagingTest, ALinkOutOfItsFolderIsReplaced) {
+  fs::create_directory(folder / "store");
+  std::ofstream(folder / "store/blob") << "old";
+  fs::create_symlink("store/blob", folder / "link");
+  Staging staging(folder / "link");
+  std::ofstream(staging.model()) << "newer";
+  staging.commit();
+  EXPECT_FALSE(fs::is_symlink(folder / "link"));
+  EXPECT_EQ(fs::file_size(folder / "store/blob"), 3);
+}
+
 TEST_F(StagingTest, ACommitKeepsLinksAndPermissions) {
   const fs::perms private_file = fs::perms::owner_read | fs::perms::owner_write;
   put(folder / "m.onnx", "older");

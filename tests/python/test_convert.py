@@ -207,3 +207,41 @@ def test_a_file_against_a_pytorch_model(path):
     assert refusal(onnxport.verify, torch.nn.Softmax(0), path).code == "verification-failed"
     saved(unary("y = RandomNormalLike(x)"), path)
     assert "by type and shape only" in str(onnxport.verify(torch.nn.Identity(), path))
+
+
+def written(folder, text, opset=20, name="in.onnx"):
+    return saved(parsed(text, opset), folder / name)
+
+
+def test_a_division_that_would_trap_is_not_folded(tmp_path):
+    source = written(
+        tmp_path,
+        """g (int32[1] x) => (int32[1] y) <int32[1] k = {-2147483648}, int32[1] i = {-1}>
+        { q = Div(k, i) y = Add(x, q) }""",
+    )
+    assert onnxport.convert(source, tmp_path / "out.onnx", verify=False).nodes >= 1
+
+
+def test_a_backward_slice_to_the_largest_int32_keeps_its_length(tmp_path):
+    source = written(
+        tmp_path,
+        """g (float[4] x) => (int64[1] s)
+        <int64[1] back = {-1}, int64[1] far = {2147483647}, int64[1] axis = {0}>
+        { y = Slice(x, back, far, axis, back) s = Shape(y) }""",
+    )
+    assert onnxport.convert(source, tmp_path / "out.onnx").verification.largest_error == 0
+
+
+def test_a_second_run_changes_nothing_after_a_new_opset(tmp_path):
+    text = "g (float[2,3,4] x) => (float[2,3,4] y) { y = Softmax<axis = 1>(x) }"
+    first, second = tmp_path / "first.onnx", tmp_path / "second.onnx"
+    onnxport.convert(written(tmp_path, text, 11), first, opset=13)
+    onnxport.convert(first, second)
+    assert first.read_bytes() == second.read_bytes()
+
+
+def test_verify_names_an_input_of_another_type(tmp_path):
+    text = "g ({0}[2] x) => ({0}[2] y) {{ y = Neg(x) }}"
+    a, b = (written(tmp_path, text.format(kind), name=kind) for kind in ("float", "double"))
+    with pytest.raises(onnxport.Error, match="`x` is float32 in the source, but float64"):
+        onnxport.verify(a, b)
