@@ -12,6 +12,8 @@ constexpr Aim kAims[] = {
 constexpr Aim kAimsAtFixedSizes[] = {{"random values", 1, 1, 1},
                                      {"positive values", 1, 1, 1, true}};
 constexpr int64_t kUsualChannels = 3, kLargeSide = 224;
+/// A model of raw audio needs about this many samples for each step that it makes.
+constexpr int64_t kSamplesPerStep = 400;
 constexpr double kMostMadeUpElements = 1 << 28;
 /// A float input this small is taken for a setting, such as a speed or a temperature.
 constexpr size_t kLargestSetting = 4;
@@ -110,11 +112,15 @@ std::vector<Point> FeedMaker::sizes_for(const Aim& aim) const {
     bool distinct;  // so that mixing up two axes shows
     int64_t batch, side;
     bool empty_cache = false;
+    int64_t stretch = 1;
   };
+  const bool may_be_audio = !inputs_.empty() && is_float(inputs_[0].type.dtype) &&
+                            std::ranges::count(sizes_, AxisKind::Length, &Size::kind) == 1;
   std::vector<Point> points;
   for (const Guess guess :
        {Guess{true, aim.batch, aim.side}, Guess{false, aim.batch, aim.side},
-        Guess{false, 1, aim.side}, Guess{false, 1, aim.side, true}, Guess{false, 1, kLargeSide}}) {
+        Guess{false, 1, aim.side}, Guess{false, 1, aim.side, true}, Guess{false, 1, kLargeSide},
+        Guess{false, 1, aim.side, false, may_be_audio ? kSamplesPerStep : 1}}) {
     Point point;
     std::map<AxisKind, int64_t> earlier;
     for (const auto& [name, kind, factor] : sizes_) {
@@ -122,7 +128,7 @@ std::vector<Point> FeedMaker::sizes_for(const Aim& aim) const {
       int64_t size = kind == AxisKind::Batch      ? guess.batch + offset
                      : kind == AxisKind::Channels ? kUsualChannels
                      : kind == AxisKind::Side     ? guess.side + 32 * offset
-                                                  : aim.length + 2 * offset;
+                                                  : aim.length * guess.stretch + 2 * offset;
       size = std::max<int64_t>(size / factor, 1);
       if (guess.empty_cache && name.starts_with("past")) size = 0;
       if (const auto range = ranges_.find(name); range != ranges_.end())

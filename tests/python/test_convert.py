@@ -190,6 +190,11 @@ def test_an_example_is_asked_for_and_then_used(pair, tmp_path):
     assert command("verify", *files, "--range", "M=97:97")[0] == 0
 
 
+def test_a_model_of_raw_audio_gets_enough_samples(pair):
+    model = unary("y = MaxPool<kernel_shape = [400]>(x)", "N,1,L")
+    assert "L=6400" in str(onnxport.convert(*pair(model)))
+
+
 def test_random_operators(pair):
     draws = "p = RandomNormalLike(x)  q = RandomNormalLike(x)  r = RandomUniformLike(x)"
     model = unary(f"{draws}  d = Sub(p, q)  y = Mul(d, r)")
