@@ -3,6 +3,11 @@
 #include "aten/movement.h"
 
 namespace onnxport {
+
+#define ONNXPORT_FAMILY(name) void add_##name##_lowerings(Table& table);
+#include "aten/families.inc"
+#undef ONNXPORT_FAMILY
+
 namespace {
 
 const std::map<std::string, Table::Entry>& entries() {

@@ -4,7 +4,7 @@
 //   table.add("lerp.Scalar lerp.Tensor", lerp, Promote::Arithmetic);
 //
 // It returns `Val` or `Vals`, and may leave off trailing arguments that do not affect the result.
-// arguments.h lists the types of parameters.
+// arguments.h lists the types of parameters, and families.inc the files of lowerings.
 #pragma once
 
 #include <tuple>
@@ -67,10 +67,5 @@ class Table {
 
   std::map<std::string, Entry> entries_;
 };
-
-/// Each file of lowerings defines one of these, and is listed in families.inc.
-#define ONNXPORT_FAMILY(name) void add_##name##_lowerings(Table& table);
-#include "aten/families.inc"
-#undef ONNXPORT_FAMILY
 
 }  // namespace onnxport
