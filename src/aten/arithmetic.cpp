@@ -24,7 +24,7 @@ Val fmod(Val a, Val b) {
 
 /// Where rounding the quotient down and rounding it towards zero differ.
 Val opposes(Val rest, Val divisor) {
-  if (const auto known = number_in(divisor)) return *known > 0 ? rest < 0 : rest > 0;
+  if (const auto known = known_number(divisor)) return *known > 0 ? rest < 0 : rest > 0;
   return ((rest < 0) & (divisor > 0)) | ((rest > 0) & (divisor < 0));
 }
 
@@ -56,7 +56,7 @@ Val repeated_product(Val x, int64_t count) {
 /// ONNX Runtime's Pow rounds to a double, so exponents that can give more digits are multiplied
 /// out.
 Val integer_power(Val base, Val exponent) {
-  const auto count = number_in(exponent);
+  const auto count = known_number(exponent);
   if (count >= 0.0 && exponent.rank() == 0)
     return repeated_product(base, exponent->elements->front().integer());
   Val product = scalar(1, base.dtype()), square = base;
@@ -68,7 +68,7 @@ Val integer_power(Val base, Val exponent) {
 
 Val pow(Val base, Val exponent) {
   if (!is_float(base.dtype())) return integer_power(base, exponent);
-  const double known = exponent.rank() == 0 ? number_in(exponent).value_or(kNaN) : kNaN;
+  const double known = exponent.rank() == 0 ? known_number(exponent).value_or(kNaN) : kNaN;
   if (known == 1) return base;
   if (known == 0.5) return op("Sqrt", {base});
   if (known == -0.5) return op("Reciprocal", {op("Sqrt", {base})});
@@ -80,7 +80,7 @@ Val addcdiv(Val x, Val a, Val b, Val scale) { return x + scale * a / b; }
 
 Val clamp(Val x, Val low, Val high) {
   const auto is_number = [](Val bound) {
-    return bound && bound.rank() == 0 && !std::isnan(number_in(bound).value_or(kNaN));
+    return bound && bound.rank() == 0 && !std::isnan(known_number(bound).value_or(kNaN));
   };
   // With a bound left out, Clip makes infinity finite; and it ignores a bound that is NaN.
   if (is_number(low) && is_number(high)) return op("Clip", {x, low, high});

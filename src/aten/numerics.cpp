@@ -4,7 +4,7 @@
 
 namespace onnxport {
 
-std::optional<double> number_in(Val x) {
+std::optional<double> known_number(Val x) {
   if (!x->constant || x->constant->numel() != 1) return std::nullopt;
   return x->constant->numbers()[0];
 }
@@ -42,7 +42,7 @@ Val log_add_exp(Val a, Val b) {
 Val interpolated(Val start, Val end, Val weight) {
   // Measured from the nearer end, so that both ends are met exactly.
   const Val span = end - start;
-  if (const auto known = number_in(weight))
+  if (const auto known = known_number(weight))
     return std::abs(*known) < 0.5 ? start + weight * span : end - span * (1 - weight);
   const Val near_start = op("Abs", {weight}) < 0.5;
   return where(near_start, start, end) + where(near_start, weight, weight - 1) * span;

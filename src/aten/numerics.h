@@ -6,7 +6,7 @@
 namespace onnxport {
 
 /// The value of a constant of one element.
-std::optional<double> number_in(Val x);
+std::optional<double> known_number(Val x);
 /// An operator that ONNX Runtime has for no wider type than float32.
 Val float32_function(const std::string& name, Val x);
 
