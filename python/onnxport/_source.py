@@ -31,7 +31,8 @@ class Source:
         self._kwargs = dict(self._kwargs)
         self._arguments = self._by_name(self._args, self._kwargs)
         self.examples = [_inputs(self._arguments), *map(self._other_example, examples)]
-        self.inputs = [tensor for _, tensor in self.examples[0]]
+        self.inputs = [_real(tensor) for _, tensor in self.examples[0]]
+        self._is_complex = [tensor.is_complex() for _, tensor in self.examples[0]]
         self._was_training = any(module.training for module in self.model.modules())
         self._left_out: dict[str, None] = {}
 
@@ -63,12 +64,13 @@ class Source:
 
     def call(self, inputs: list[torch.Tensor]) -> Named:
         """Runs the model. Capture calls this too, so it must not look at sizes."""
-        remaining = iter(inputs)
+        given = zip(inputs, self._is_complex, strict=True)
+        remaining = (torch.view_as_complex(x) if is_complex else x for x, is_complex in given)
         args, kwargs = map_tensors((self._args, self._kwargs), lambda _: next(remaining))
         result = self.model(*args, **kwargs)
         numbered = isinstance(result, list | tuple) and not hasattr(result, "_fields")
         found = leaves(result, "output" if numbered else "")
-        outputs = [(name or "output", leaf) for name, leaf in found if torch.is_tensor(leaf)]
+        outputs = [(name or "output", _real(leaf)) for name, leaf in found if torch.is_tensor(leaf)]
         if not outputs:
             raise _native.error("no-outputs", "the model returns no tensor")
         for name, leaf in found:
@@ -168,10 +170,15 @@ def _inputs(arguments: dict[str, Any]) -> Named:
         if tensor.device.type != "cpu":
             message = f"input `{name}` is on {tensor.device}"
             raise bad_argument(message, "move the model and the example to the CPU with `.cpu()`")
-        if tensor.is_complex() or tensor.is_nested or tensor.layout != torch.strided:
-            message = f"input `{name}` is complex, nested or sparse"
-            raise _native.error("unsupported-input", message, "pass a dense tensor of real numbers")
+        if tensor.is_nested or tensor.layout != torch.strided:
+            message = f"input `{name}` is nested or sparse"
+            raise _native.error("unsupported-input", message, "pass a dense tensor")
     return [(name, _private_copy(tensor)) for name, tensor in found]
+
+
+def _real(tensor: torch.Tensor) -> torch.Tensor:
+    """In a file, a complex tensor is a real one with a last axis of 2."""
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
 
 
 def _private_copy(tensor: torch.Tensor) -> torch.Tensor:

@@ -17,6 +17,11 @@ ONNXPORT_FAMILY(special)
 ONNXPORT_FAMILY(unary)
 ONNXPORT_FAMILY(view)
 
+// Complex numbers and signals.
+ONNXPORT_FAMILY(complex_math)
+ONNXPORT_FAMILY(fft)
+ONNXPORT_FAMILY(stft)
+
 // The layers of networks.
 ONNXPORT_FAMILY(activation)
 ONNXPORT_FAMILY(attention)

@@ -1,5 +1,6 @@
 #include "aten/table.h"
 
+#include "aten/complex_calls.h"
 #include "aten/movement.h"
 
 namespace onnxport {
@@ -26,6 +27,19 @@ const Table::Entry& entry_of(const std::string& op) {
   if (found == entries().end())
     throw unsupported(fmt::format("`{}`", op), "compute this step with other operators");
   return found->second;
+}
+
+const Table::Entry* complex_entry_of(const std::string& op) {
+  const auto found = entries().find(std::string(kComplexPrefix) + op);
+  return found != entries().end() ? &found->second : nullptr;
+}
+
+Vals lower_complex(const Call& call) {
+  if (auto results = lower_by_parts(call)) return *std::move(results);
+  if (const Table::Entry* entry = complex_entry_of(call.op))
+    return entry->lowering({call, Promote::None});
+  throw unsupported(fmt::format("`{}` with complex numbers", call.op),
+                    "compute this step on the parts, `real` and `imag`");
 }
 
 /// Views a tensor of positions in the same way, to learn where each written element belongs.
@@ -59,6 +73,7 @@ void Table::add_view(std::string_view names, Lowering lowering, Lowering write_b
 bool has_lowering(const std::string& op) { return entries().contains(op); }
 
 Vals lower(const Call& call) {
+  if (involves_complex(call)) return lower_complex(call);
   const Table::Entry& entry = entry_of(call.op);
   Vals results = entry.lowering({call, entry.promote});
   if (entry.promote == Promote::Arithmetic || call.in_place)
@@ -67,13 +82,18 @@ Vals lower(const Call& call) {
 }
 
 Val write_through(const Call& view, size_t index, Val written) {
-  const Lowering& write_back = entry_of(view.op).write_back;
+  const Table::Entry* entry =
+      involves_complex(view) ? complex_entry_of(view.op) : &entry_of(view.op);
+  if (entry == nullptr) return write_by_parts(view, index, written);
+  const Lowering& write_back = entry->write_back;
   if (!write_back) return scatter_through(view, index, written);
   return write_back({view, Promote::None, {written, index}}).at(0);
 }
 
 std::vector<std::string> lowered_operators() {
-  return mapped(entries(), [](const auto& entry) { return entry.first; });
+  auto names = mapped(entries(), [](const auto& entry) { return entry.first; });
+  std::erase_if(names, [](const std::string& name) { return name.starts_with(kComplexPrefix); });
+  return names;
 }
 
 }  // namespace onnxport

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "aten/complex.h"
 #include "onnx/writable.h"
 #include "opset/opset.h"
 #include "passes/passes.h"
@@ -16,7 +17,8 @@ std::vector<Example> fit_examples(const std::vector<std::vector<NamedTensor>>& g
   std::vector<Example> examples;
   for (const auto& inputs : given) {
     try {
-      examples.push_back({mapped(inputs, &NamedTensor::tensor), sizes_of(signature, inputs)});
+      examples.push_back(
+          {mapped(mapped(inputs, &NamedTensor::tensor), as_stored), sizes_of(signature, inputs)});
     } catch (Error& error) {
       throw error.note(fmt::format("in examples[{}]", examples.size() - 1));
     }

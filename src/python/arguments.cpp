@@ -1,5 +1,6 @@
 #include "python/arguments.h"
 
+#include "aten/complex.h"
 #include "python/errors.h"
 #include "python/numbers.h"
 #include "python/tensors.h"
@@ -47,9 +48,12 @@ Arg to_arg(Session& session, nb::handle object) {
     for (const nb::handle item : object) items.push_back(to_arg(session, item));
     return {std::move(items)};
   }
-  if (PyComplex_Check(object.ptr()) || PyLong_Check(object.ptr()))
-    throw Error("unsupported-type", "the number {} is complex or too large", shown(object))
-        .help("compute with real numbers that fit in 64 bits");
+  if (PyComplex_Check(object.ptr()))
+    return {
+        complex_number(PyComplex_RealAsDouble(object.ptr()), PyComplex_ImagAsDouble(object.ptr()))};
+  if (PyLong_Check(object.ptr()))
+    throw Error("unsupported-type", "the number {} is too large", shown(object))
+        .help("compute with numbers that fit in 64 bits");
   if (std::string_view(Py_TYPE(object.ptr())->tp_name) == "torch.dtype")
     return {dtype_from(object)};
   return {shown(object)};

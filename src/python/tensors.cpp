@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "aten/complex.h"
 #include "python/errors.h"
 
 namespace onnxport::python {
@@ -31,9 +32,10 @@ Tensor borrow_array(nb::handle array) {
 DType dtype_from(nb::handle dtype) {
   const std::string text = shown(dtype);
   const std::string name = text.substr(text.find('.') + 1);
-  if (const auto known = dtype_named(name); known && is_plain(*known)) return *known;
+  if (const auto known = dtype_named(name); known && (is_plain(*known) || is_complex(*known)))
+    return *known;
   throw Error("unsupported-type", "tensors of type {} are not supported", name)
-      .help("compute with real, unquantized tensors");
+      .help("compute with unquantized tensors of the usual types");
 }
 
 Ints shape_of(nb::handle tensor) { return nb::cast<Ints>(tensor.attr("shape")); }
@@ -41,10 +43,13 @@ Ints shape_of(nb::handle tensor) { return nb::cast<Ints>(tensor.attr("shape")); 
 Tensor borrow_tensor(nb::handle tensor) {
   if (!nb::hasattr(tensor, "data_ptr")) return borrow_array(tensor);
   const DType dtype = dtype_from(tensor.attr("dtype"));
-  if (!nb::cast<bool>(tensor.attr("is_cpu")) || shown(tensor.attr("layout")) != "torch.strided")
-    throw Error("unsupported-tensor", "the model holds a tensor that is sparse or not on the CPU")
-        .help("move the model to the CPU with `.cpu()`, and use `.to_dense()` on sparse weights");
-  const nb::object plain = tensor.attr("resolve_neg")();
+  if (nb::cast<bool>(tensor.attr("is_meta")) || shown(tensor.attr("layout")) != "torch.strided")
+    throw Error("unsupported-tensor", "the model holds a tensor that is sparse or has no data")
+        .help(
+            "load the weights of a model on the `meta` device, and use `.to_dense()` on sparse "
+            "weights");
+  nb::object plain = tensor.attr("cpu")().attr("resolve_neg")();
+  if (is_complex(dtype)) plain = plain.attr("resolve_conj")().attr("contiguous")();
   return {dtype, shape_of(plain), nb::cast<Ints>(plain.attr("stride")()),
           PyLong_AsVoidPtr(plain.attr("data_ptr")().ptr()), owner_of(plain)};
 }

@@ -7,8 +7,8 @@
 
 namespace onnxport::python {
 
-/// A view of a CPU torch tensor or NumPy array, which it keeps alive. Throws Error for an element
-/// type that ONNX lacks.
+/// A view of a torch tensor or NumPy array, which it keeps alive; a copy of one on a GPU. Throws
+/// Error for an element type that ONNX lacks.
 Tensor borrow_tensor(nanobind::handle tensor);
 
 Ints shape_of(nanobind::handle tensor);

@@ -1,5 +1,6 @@
 #include "trace/signature.h"
 
+#include "aten/complex.h"
 #include "dims/parse.h"
 
 namespace onnxport {
@@ -35,9 +36,11 @@ Port port_for(const NamedTensor& input, const std::map<std::string, std::string>
   const auto match = std::find_if(shapes.rbegin(), shapes.rend(), [&](const auto& entry) {
     return is_under(input.name, entry.first);
   });
-  const Dims shape =
-      match == shapes.rend() ? fixed_shape(input.tensor) : parse_shape(match->second);
-  return {input.name, {input.tensor.dtype(), shape}};
+  const Tensor stored = as_stored(input.tensor);
+  Dims shape = match == shapes.rend() ? fixed_shape(stored) : parse_shape(match->second);
+  if (is_complex(input.tensor.dtype()) && shape.size() == input.tensor.shape().size())
+    shape.emplace_back(2);
+  return {input.name, {stored.dtype(), shape}};
 }
 
 Error mismatch(const Port& port, const Tensor& tensor, const std::string& why) {
@@ -184,7 +187,10 @@ Signature make_signature(const std::vector<NamedTensor>& example,
   return signature;
 }
 
-Point sizes_of(const Signature& signature, const std::vector<NamedTensor>& inputs) {
+Point sizes_of(const Signature& signature, const std::vector<NamedTensor>& given) {
+  const auto inputs = mapped(given, [](const NamedTensor& input) {
+    return NamedTensor{input.name, as_stored(input.tensor)};
+  });
   check_types(signature, inputs);
   Point point = read_sizes(signature, inputs);
   for (size_t i = 0; i < inputs.size(); ++i) check_axes(signature, i, inputs[i].tensor, point);

@@ -48,6 +48,16 @@ def swapped_names(session: Session) -> Iterator[None]:
         undo.callback(setattr, owner, name, stored)
         setattr(owner, name, staticmethod(call) if isinstance(stored, staticmethod) else call)
 
+    def assign_by_copy(name: str) -> None:
+        """PyTorch's own setter goes around the function hook."""
+        original = getattr(torch.Tensor, name)
+
+        def assign(tensor: torch.Tensor, value: Any) -> None:
+            original.__get__(tensor)[...] = value
+
+        undo.callback(delattr, torch.Tensor, name)
+        setattr(torch.Tensor, name, property(original.__get__, assign))
+
     def from_numpy(original: Any, array: Any) -> Any:
         return array.tensor if is_symbolic_array(array) else original(array)
 
@@ -82,4 +92,6 @@ def swapped_names(session: Session) -> Iterator[None]:
         swap(torch, "from_numpy", from_numpy)
         swap(torch.nn.Parameter, "__new__", parameter)
         swap(torch.jit.ScriptFunction, "__call__", scripted)
+        assign_by_copy("real")
+        assign_by_copy("imag")
         yield
