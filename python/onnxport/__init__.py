@@ -5,6 +5,7 @@ from onnxport._error import Error
 from onnxport._files import check, convert, verify
 from onnxport._native import CheckReport, Diagnostic, Problem, Report
 from onnxport._native import version as __version__
+from onnxport._substitutes import substitute
 
 __all__ = [
     "CheckReport",
@@ -16,5 +17,6 @@ __all__ = [
     "check",
     "convert",
     "export",
+    "substitute",
     "verify",
 ]

@@ -55,10 +55,15 @@ def export_with(
 ) -> _native.Report:
     require_torch()
     from onnxport._source import Source
+    from onnxport._state import MoreState, buffers_among
 
-    source = Source(model, args, kwargs, examples)
+    source = Source(model, args, kwargs, examples, buffers_among(options.shaped_inputs))
     with source.evaluating():
-        return _native.export(source, OnnxRuntime(), options)
+        while True:
+            try:
+                return _native.export(source, OnnxRuntime(), options)
+            except MoreState as found:
+                source.add_state(found.names)
 
 
 def require_torch() -> None:

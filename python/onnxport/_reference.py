@@ -1,12 +1,14 @@
 """A PyTorch model as the reference for a file that already exists."""
 
 import inspect
+import itertools
 from typing import Any
 
 import torch
 
 from onnxport._arrays import RawTensor
 from onnxport._source import Source, checked_model, to_torch
+from onnxport._state import buffers_among
 
 
 class Reference:
@@ -18,6 +20,8 @@ class Reference:
         keywords = {
             p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)
         }
+        self._state = buffers_among(names) & dict(self._model.named_buffers()).keys()
+        names = names[: len(names) - len(self._state)]
         self._names = names if keywords.issuperset(names) else None
 
     def run(self, inputs: list[RawTensor]) -> list[torch.Tensor]:
@@ -31,7 +35,10 @@ class Reference:
             return source.run_with_noise(inputs, seed)
 
     def _source(self, inputs: list[RawTensor]) -> Source:
-        given = list(map(to_torch, inputs))
+        # The arguments go where the weights are.
+        weights = itertools.chain(self._model.parameters(), self._model.buffers())
+        device = next((tensor.device for tensor in weights), None)
+        given = [to_torch(raw).to(device) for raw in inputs[: len(inputs) - len(self._state)]]
         if self._names is None:
-            return Source(self._model, given, None, ())
-        return Source(self._model, (), dict(zip(self._names, given, strict=True)), ())
+            return Source(self._model, given, None, (), self._state)
+        return Source(self._model, (), dict(zip(self._names, given, strict=True)), (), self._state)

@@ -4,7 +4,7 @@ import contextlib
 import inspect
 import random
 import reprlib
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,16 @@ import torch
 from onnxport import _native
 from onnxport._arrays import RawTensor
 from onnxport._error import bad_argument, reporting
+from onnxport._state import State, share_memory
 from onnxport._tree import leaves, map_tensors, tensors
 
 Named = list[tuple[str, torch.Tensor]]
 
 
 class Source:
-    def __init__(self, model: Any, args: Any, kwargs: Any, examples: Any) -> None:
+    def __init__(
+        self, model: Any, args: Any, kwargs: Any, examples: Any, state: Iterable[str] = ()
+    ) -> None:
         self.model = checked_model(model)
         self._signature = inspect.signature(self.model.forward)
         self.parameters = list(self._signature.parameters)
@@ -30,11 +33,35 @@ class Source:
             raise bad_argument(f"`examples` must be a list, not {type(examples).__name__}")
         self._kwargs = dict(self._kwargs)
         self._arguments = self._by_name(self._args, self._kwargs)
-        self.examples = [_inputs(self._arguments), *map(self._other_example, examples)]
-        self.inputs = [_real(tensor) for _, tensor in self.examples[0]]
-        self._is_complex = [tensor.is_complex() for _, tensor in self.examples[0]]
+        self._examples = [_inputs(self._arguments), *map(self._other_example, examples)]
+        self._set_state(state)
+        self._leaves_traces = False
+        self._written: list[str] = []
         self._was_training = any(module.training for module in self.model.modules())
         self._left_out: dict[str, None] = {}
+
+    def add_state(self, names: set[str]) -> None:
+        """One ordinary run finds most other such buffers, and so saves a capture for each."""
+        persistent = self.model.state_dict().keys() - self.state.buffers.keys()
+        before = {n: b.clone() for n, b in self.model.named_buffers() if n in persistent}
+        with self._running():
+            self.call([tensor.clone() for tensor in self.inputs])
+            changed = [
+                name
+                for name, now in self.model.named_buffers()
+                if name in before and now.shape == before[name].shape and _differ(now, before[name])
+            ]
+        self._set_state({*self.state.buffers, *names, *changed})
+
+    def _set_state(self, names: Iterable[str]) -> None:
+        self.state = State(self.model, names)
+        values = _inputs(dict(self.state.inputs()))
+        if taken := dict(values).keys() & dict(self._examples[0]):
+            message = f"`{min(taken)}` would name both an argument and a buffer that is state"
+            raise _native.error("state", message, "rename one of them")
+        self.examples = [example + values for example in self._examples]
+        self.inputs = [_real(tensor) for _, tensor in self.examples[0]]
+        self._is_complex = [tensor.is_complex() for _, tensor in self.examples[0]]
 
     @property
     def notes(self) -> list[str]:
@@ -46,13 +73,17 @@ class Source:
             notes.append(f"not tensors, so fixed in the file: {_listed(fixed)}")
         if self._left_out:
             notes.append(f"not tensors, so not among the outputs: {_listed([*self._left_out])}")
+        if self._written:
+            changed = _listed(self._written)
+            notes.append(f"the model writes to inputs, and the file does not: {changed}")
         return notes
 
     @contextlib.contextmanager
     def evaluating(self) -> Iterator[None]:
         """Eval mode, after which the modes and the random generators are put back."""
         with contextlib.ExitStack() as undo:
-            undo.enter_context(torch.random.fork_rng(devices=[]))
+            gpus = {tensor.device for tensor in self.inputs if tensor.is_cuda}
+            undo.enter_context(torch.random.fork_rng(gpus, device_type="cuda"))
             undo.callback(random.setstate, random.getstate())
             undo.callback(np.random.set_state, np.random.get_state())
             if self._was_training:
@@ -63,14 +94,20 @@ class Source:
             yield
 
     def call(self, inputs: list[torch.Tensor]) -> Named:
-        """Runs the model. Capture calls this too, so it must not look at sizes."""
-        given = zip(inputs, self._is_complex, strict=True)
+        """Runs the model. Capture calls this too, so it must not look at sizes.
+
+        The state may be left off `inputs`, and is then as the last call left it.
+        """
+        given = zip(inputs, self._is_complex, strict=False)
         remaining = (torch.view_as_complex(x) if is_complex else x for x, is_complex in given)
         args, kwargs = map_tensors((self._args, self._kwargs), lambda _: next(remaining))
+        if state := list(remaining):
+            self.state.install(state)
         result = self.model(*args, **kwargs)
         numbered = isinstance(result, list | tuple) and not hasattr(result, "_fields")
         found = leaves(result, "output" if numbered else "")
-        outputs = [(name or "output", _real(leaf)) for name, leaf in found if torch.is_tensor(leaf)]
+        outputs = [(name or "output", leaf) for name, leaf in found if torch.is_tensor(leaf)]
+        outputs = [(name, _real(tensor)) for name, tensor in outputs + self.state.outputs()]
         if not outputs:
             raise _native.error("no-outputs", "the model returns no tensor")
         for name, leaf in found:
@@ -79,7 +116,26 @@ class Source:
         return outputs
 
     def run(self, inputs: list[RawTensor]) -> list[torch.Tensor]:
-        return self._run(list(map(to_torch, inputs)))
+        return self._run(self._placed(inputs))
+
+    def run_in_turn(self, inputs: list[RawTensor], calls: int) -> tuple[list[Any], list[str]]:
+        """The results of calls with no reset between them, and the attributes that they changed."""
+        if not self._leaves_traces:
+            return [], []
+        arguments = inputs[: len(inputs) - len(self.state.buffers)]
+        with self._running() as before:
+            results = [
+                [_private_copy(tensor) for _, tensor in self.call(self._placed(given))]
+                for given in [inputs] + [arguments] * (calls - 1)
+            ]
+            return results, self.state.others_changed(before)
+
+    def note_writes(self, inputs: list[torch.Tensor], outputs: Named) -> None:
+        """`inputs` are what a call left of the example."""
+        for (name, before), now in zip(self._examples[0], inputs, strict=False):
+            is_returned = any(share_memory(now, output) for _, output in outputs)
+            if _differ(_real(before), now) and not is_returned:
+                self._written.append(name)
 
     def run_with_noise(self, inputs: list[RawTensor], seed: int) -> list[torch.Tensor]:
         generator = torch.Generator().manual_seed(seed)
@@ -90,7 +146,7 @@ class Source:
             # Kernels round many times in a row, except that they sum half precision in float32.
             size = torch.finfo(tensor.dtype).eps * (4 if tensor.element_size() > 2 else 1)
             noise = torch.randn(tensor.shape, generator=generator, dtype=tensor.dtype)
-            return tensor * (1 + size * noise)
+            return tensor * (1 + size * noise.to(tensor.device))
 
         def shake_output(_module: Any, _args: Any, output: Any) -> Any:
             return map_tensors(output, shake) if isinstance(output, torch.Tensor | tuple) else None
@@ -99,11 +155,21 @@ class Source:
             for module in self.model.modules():
                 if not isinstance(module, torch.jit.ScriptModule):
                     hooks.enter_context(module.register_forward_hook(shake_output))
-            return self._run([shake(to_torch(raw)) for raw in inputs])
+            return self._run(list(map(shake, self._placed(inputs))))
+
+    def _placed(self, inputs: list[RawTensor]) -> list[torch.Tensor]:
+        return [to_torch(raw).to(x.device) for raw, x in zip(inputs, self.inputs, strict=False)]
 
     def _run(self, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
-        with unchanged(self.model), torch.no_grad(), reporting("model-raised", "the model raised"):
+        with self._running():
             return [_private_copy(tensor) for _, tensor in self.call(inputs)]
+
+    @contextlib.contextmanager
+    def _running(self) -> Iterator[_native.Snapshot]:
+        failing = reporting("model-raised", "the model raised")
+        with unchanged(self.model) as before, torch.no_grad(), failing:
+            yield before
+            self._leaves_traces |= bool(before.changes())
 
     def _by_name(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments in the order of the call."""
@@ -167,9 +233,10 @@ def _inputs(arguments: dict[str, Any]) -> Named:
             message = f"`{name}` is a {type(leaf).__name__}, whose tensors cannot become inputs"
             raise bad_argument(message, "pass them in a dict, a list or a tuple")
     for name, tensor in found:
-        if tensor.device.type != "cpu":
-            message = f"input `{name}` is on {tensor.device}"
-            raise bad_argument(message, "move the model and the example to the CPU with `.cpu()`")
+        if tensor.is_meta:
+            raise bad_argument(
+                f"input `{name}` is on meta, so it has no values", "give a real tensor"
+            )
         if tensor.is_nested or tensor.layout != torch.strided:
             message = f"input `{name}` is nested or sparse"
             raise _native.error("unsupported-input", message, "pass a dense tensor")
@@ -185,6 +252,10 @@ def _private_copy(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.detach().clone(memory_format=torch.contiguous_format)
 
 
+def _differ(a: torch.Tensor, b: torch.Tensor) -> bool:
+    return a.layout == torch.strided and bool(((a != b) & ((a == a) | (b == b))).any())
+
+
 def _constants(arguments: dict[str, Any]) -> list[tuple[str, Any]]:
     found = leaves(arguments)
     return [(name, leaf) for name, leaf in found if leaf is not None and not torch.is_tensor(leaf)]
@@ -195,11 +266,11 @@ def _listed(items: list[str]) -> str:
 
 
 @contextlib.contextmanager
-def unchanged(model: torch.nn.Module) -> Iterator[None]:
+def unchanged(model: torch.nn.Module) -> Iterator[_native.Snapshot]:
     snapshot = _native.Snapshot([model])
     saved = [(b, b.clone()) for b in model.buffers() if b.layout == torch.strided]
     try:
-        yield
+        yield snapshot
     finally:
         snapshot.restore()
         with torch.inference_mode():

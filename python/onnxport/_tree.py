@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from onnxport import _caches
 from onnxport._error import bad_argument
 
 _DEEPEST = 64
@@ -60,6 +61,8 @@ def map_tensors(tree: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> An
             rebuilt = rebuild(child, above | {id(node): fresh})
             if rebuilt is not child:
                 assign(fresh, key, rebuilt)
+        if _caches.is_part_of_cache(fresh):
+            _caches.refresh(fresh)
         return fresh
 
     return rebuild(tree, {})
@@ -76,7 +79,10 @@ def _children(node: Any) -> list[tuple[Any, Any]] | None:
     slots = [(name, getattr(node, name)) for name in _slots(type(node)) if hasattr(node, name)]
     if callable(node) or not (slots or hasattr(node, "__dict__")):
         return None
-    return [*slots, *getattr(node, "__dict__", {}).items()]
+    attributes = [*slots, *getattr(node, "__dict__", {}).items()]
+    if _caches.is_part_of_cache(node):
+        return [attribute for attribute in attributes if not _caches.is_bookkeeping(*attribute)]
+    return attributes
 
 
 def _slots(kind: type) -> list[str]:

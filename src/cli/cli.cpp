@@ -6,6 +6,7 @@
 #include "cli/inputs.h"
 #include "cli/peer_options.h"
 #include "driver/verify.h"
+#include "support/errors.h"
 
 namespace onnxport {
 namespace {
@@ -134,9 +135,9 @@ class VerifyCommand : public FileCommand {
 bool wants_json(const std::vector<std::string>& arguments) { return contains(arguments, "--json"); }
 
 Outcome failure(const Error& error, bool json) {
-  const Diagnostic& diagnostic = error.diagnostic;
-  return {static_cast<int>(diagnostic.fault), json ? to_json(diagnostic) + "\n" : "",
-          diagnostic.render() + "\n"};
+  const std::vector<Diagnostic> all = diagnostics_of(error);
+  return {static_cast<int>(error.diagnostic.fault), json ? to_json(all) + "\n" : "",
+          join(mapped(all, &Diagnostic::render), "\n") + "\n"};
 }
 
 }  // namespace

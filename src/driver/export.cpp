@@ -74,8 +74,13 @@ Report export_model(Exportable& model, Runtime& runtime, const ExportOptions& op
   const Written written =
       write_model(*capture.model, staging, interrupt, options.largest_single_file);
   Report report = describe(capture, signature, written, staging, options.destination);
-  if (options.verify)
-    report.verification = verify(staging.model(), capture, signature, examples, model, runtime);
+  try {
+    if (options.verify)
+      report.verification = verify(staging.model(), capture, signature, examples, model, runtime);
+  } catch (const Error& error) {
+    if (error.diagnostic.code != kLacksCustomNode) throw;
+    report.unverified = join(std::vector{error.diagnostic.message} + error.diagnostic.notes, ": ");
+  }
   interrupt();
   staging.commit();
   return report;

@@ -49,6 +49,6 @@ void describe_files(const Written& written, const Staging& staging,
 std::string to_text(const Report& report);
 std::string to_json(const Report& report);
 std::string to_json(const CheckReport& report);
-std::string to_json(const Diagnostic& diagnostic);
+std::string to_json(const std::vector<Diagnostic>& diagnostics);
 
 }  // namespace onnxport

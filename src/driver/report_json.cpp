@@ -116,8 +116,8 @@ std::string to_json(const CheckReport& report) {
                  {"notes", report.notes}});
 }
 
-std::string to_json(const Diagnostic& diagnostic) {
-  return dumped({{"ok", false}, {"diagnostics", Json::array({diagnostic_json(diagnostic)})}});
+std::string to_json(const std::vector<Diagnostic>& diagnostics) {
+  return dumped({{"ok", false}, {"diagnostics", mapped(diagnostics, diagnostic_json)}});
 }
 
 }  // namespace onnxport

@@ -98,7 +98,7 @@ void refuse_state(Session& session, nb::handle name, nb::handle replacement) {
   throw Error("state", "the model replaces `{}`, so each call would depend on the last",
               shown(name))
       .at(producer != nullptr ? *producer->where : *session.recorder().where())
-      .help("pass it in as an argument and return its new value");
+      .help("make it a buffer with `register_buffer`, or pass it in and return its new value");
 }
 
 void refuse_untraced(Session& session, nb::handle reason) {
@@ -156,13 +156,12 @@ void bind_regions(nb::class_<Session>& session) {
 
 }  // namespace
 
-Capture capture(nb::handle model, nb::handle call, nb::handle example, const Signature& signature) {
+Capture capture(nb::handle source, const Signature& signature) {
   const nb::object holder = nb::cast(new Session(signature), nb::rv_policy::take_ownership);
   auto& session = nb::cast<Session&>(holder);
   try {
-    calling_python([&] {
-      return nb::module_::import_("onnxport._capture").attr("record")(holder, model, call, example);
-    });
+    calling_python(
+        [&] { return nb::module_::import_("onnxport._capture").attr("record")(holder, source); });
   } catch (...) {
     session.close();
     throw;

@@ -6,9 +6,11 @@
 #include "python/arguments.h"
 #include "python/errors.h"
 #include "python/numbers.h"
+#include "python/results.h"
 #include "python/schema.h"
 #include "python/tensors.h"
 #include "trace/aliasing.h"
+#include "trace/strides.h"
 
 namespace onnxport::python {
 namespace nb = nanobind;
@@ -31,10 +33,12 @@ bool is_bookkeeping(const Schema& schema) {
   return contains(stems, schema.stem);
 }
 
-Error changes_state(const Place& place) {
+/// A buffer becomes state instead, which ends the attempt.
+Error changes_state(Session& session, const Place& place) {
+  session.hooks().attr("before_write")(to_str(place.name));
   return Error("state", "this changes {} in place, so each call would depend on the last",
                place.name.empty() ? "a tensor that outlives the call" : "`" + place.name + "`")
-      .help("pass it in as an argument and return its new value, or write to a `clone()`");
+      .help("make it a buffer with `register_buffer`, or write to a `clone()`");
 }
 
 /// One call of an operator.
@@ -71,6 +75,7 @@ class Dispatch {
       if (Memory::touches_preexisting(*place)) return write_to_older(*place, traced);
       traced |= memory_.must_trace_write(*place);
     }
+    if (schema_.name == "aten::set_.source_Tensor") return set_data();
     return traced ? record() : compute();
   }
 
@@ -113,10 +118,25 @@ class Dispatch {
   /// Allowed only if it changes nothing, as when a mask is applied to a weight again.
   nb::object write_to_older(const Place& place, bool traced) {
     if (traced || schema_.written != std::vector<size_t>{0} || !tracker_.is_tensor(given_[0]))
-      throw changes_state(place);
+      throw changes_state(session_, place);
     nb::list args(concrete(session_, args_));
     args[0] = given_[0].attr("clone")();
-    if (!nb::cast<bool>(op_(*args, **kwargs_).attr("equal")(given_[0]))) throw changes_state(place);
+    if (!nb::cast<bool>(op_(*args, **kwargs_).attr("equal")(given_[0])))
+      throw changes_state(session_, place);
+    return given_[0];
+  }
+
+  /// A change of a tensor's own shape or memory cannot be undone for the other side of a branch.
+  void prepare_new_view(Place& target) {
+    if (memory_.must_trace_write(target) && session_.recorder().is_branching()) throw unsupported();
+    if (target.bytes) target.bytes = Tracker::bytes_of(alias_of(given_[0]));
+  }
+
+  nb::object set_data() {
+    prepare_new_view(*tracker_.place_of(given_[0]));
+    const PlacePtr data = tracker_.place_of(given_[1]);
+    op_(given_[0], concrete(session_, given_[1]));
+    tracker_.bind(given_[0], data);
     return given_[0];
   }
 
@@ -167,18 +187,15 @@ class Dispatch {
 
   nb::object record() {
     if (schema_.gives_nothing && schema_.stem.starts_with("_assert")) return nb::none();
-    if (!schema_.gives_tensors && schema_.written.empty()) return read_value();
+    if (is_substituted()) return decompose();
+    if (!schema_.gives_tensors && schema_.written.empty() && is_pytorchs()) return read_value();
     const bool writes_self = schema_.written == std::vector<size_t>{0};
     if (!has_lowering(schema_.functional) || !(writes_self || schema_.written.empty()))
       return decompose();
 
     Call call = whole_call();
     const PlacePtr target = writes_self ? tracker_.place_of(given_[0]) : nullptr;
-    if (schema_.changes_view && memory_.must_trace_write(*target) &&
-        session_.recorder().is_branching())
-      throw unsupported();
-    if (schema_.changes_view && target->bytes)
-      target->bytes = Tracker::bytes_of(alias_of(given_[0]));
+    if (schema_.changes_view) prepare_new_view(*place_with_layout(session_, given_[0]));
     if (call.in_place && target->is_constant() && is_shared_with_numpy(given_[0]))
       throw Error("lost-tensor", "this writes into memory that a NumPy array shares")
           .help("write to a `clone()`");
@@ -186,7 +203,13 @@ class Dispatch {
     nb::object result = run_kernel_at_legal_sizes(call);
     Objects results = tensors_in(result);
     if (!results.empty()) call.dtype = dtype_from(results[0].attr("dtype"));
-    Vals values = lower(call);
+    Vals values;
+    try {
+      values = lower(call);
+    } catch (const Error& error) {
+      if (error.diagnostic.code != "unsupported-operator") throw;
+      return go_on_without(error, result);
+    }
     if (call.in_place) values = {stored_in(*call.args[0].get<Val>(), values.at(0))};
     check(values, results);
 
@@ -194,7 +217,8 @@ class Dispatch {
     if (schema_.changes_view)
       tracker_.bind(given_[0], Memory::view(target, call, 0, values[0], nullptr));
     if (writes_self) return given_[0];
-    for (size_t i = 0; i < results.size(); ++i) results[i] = track(results[i], values[i], call, i);
+    for (size_t i = 0; i < results.size(); ++i)
+      results[i] = values[i] ? track(results[i], values[i], call, i) : left_unknown(results[i]);
     if (!is_sequence(result)) return results.at(0);
     nb::list tracked;
     for (const nb::object& tensor : results) tracked.append(tensor);
@@ -239,7 +263,12 @@ class Dispatch {
     }
   }
 
-  void check(const Vals& values, const Objects& results) {
+  void check(Vals values, Objects results) {
+    for (size_t i = std::min(values.size(), results.size()); i-- > 0;) {
+      if (values[i]) continue;  // a lowering may leave out a by-product
+      values.erase(values.begin() + static_cast<int64_t>(i));
+      results.erase(results.begin() + static_cast<int64_t>(i));
+    }
     const Point& point = session_.facts().point();
     const auto describe = [](DType dtype, const Ints& shape) {
       return TensorType{dtype, {shape.begin(), shape.end()}};
@@ -263,20 +292,26 @@ class Dispatch {
     if (is_operand) base = &operands_[itself - stand_ins_.begin()];
     const bool may_copy = copies_by_layout(call.op);
     if (base == nullptr && !may_copy) {
-      tracker_.bind(result, memory_.fresh(value));
+      tracker_.bind(result, fresh_result(session_, schema_, operands_, result, value));
       return result;
     }
     if (base == nullptr) base = &operands_[0];
-    const PlacePtr parent = tracker_.place_of(*base);
+    const PlacePtr parent = place_with_layout(session_, *base);
+    const bool is_shared = share_memory(stand_ins_[0], result);
     const bool is_certain =
-        !may_copy || has_fixed_layout(*parent) ||
-        (nb::cast<bool>(stand_ins_[0].attr("is_contiguous")()) && stays_contiguous(*parent));
+        !may_copy || (parent->layout != Layout::Unknown && has_fixed_layout(*parent)) ||
+        (is_shared && has_known_sharing(call, parent->layout) && is_plainly_contiguous(*parent));
     if (is_operand && is_certain && Memory::read(*parent).is(value)) return *base;
-    const bool is_view = is_certain && schema_.may_alias && share_memory(stand_ins_[0], result);
     if (is_operand) result = alias_of(result);
-    const PlacePtr place =
-        is_view ? Memory::view(parent, call, index, value, nullptr) : memory_.fresh(value);
-    if (!is_view && (!is_certain || !may_copy)) Memory::make_twins(*parent, *place);
+    PlacePtr place;
+    if (!is_certain) {
+      place = memory_.view_or_copy(parent, call, value);
+    } else if (is_shared && schema_.may_alias) {
+      place = Memory::view(parent, call, index, value, nullptr);
+    } else {
+      place = fresh_result(session_, schema_, operands_, result, value);
+      if (!may_copy) Memory::make_twins(*parent, *place);
+    }
     tracker_.bind(result, place);
     return result;
   }
@@ -296,13 +331,25 @@ class Dispatch {
                    schema_.name)
           .help("draw them outside the model and pass them in");
     return Error("unsupported-operator", "the operator `{}` is not supported", schema_.name)
-        .help("compute this with other operators, or outside the exported model");
+        .help("say how to export it with `onnxport.substitute`");
   }
 
-  /// Models draw numbers in eval mode too, and then leave them unused.
-  nb::object draw() {
-    if (!schema_.written.empty()) throw unsupported();
-    const nb::object result = run_kernel();
+  bool is_pytorchs() const {
+    return schema_.name.starts_with("aten::") || schema_.name.starts_with("prims::");
+  }
+
+  bool is_substituted() const {
+    const nb::set operators(session_.hooks().attr("substituted"));
+    return !operators.empty() && operators.contains(op_);
+  }
+
+  nb::object go_on_without(const Error& refusal, const nb::object& result) {
+    python::go_on_without(session_, refusal, operands_, tensors_in(result));
+    return result;
+  }
+
+  /// A result that is refused only if it is used.
+  nb::object left_unknown(const nb::object& result) {
     const PlacePtr place = memory_.fresh({});
     place->storage->unknown =
         std::make_shared<Error>(unsupported().at(*session_.recorder().where()));
@@ -313,8 +360,21 @@ class Dispatch {
     return result;
   }
 
+  /// Models draw numbers in eval mode too, and then leave them unused.
+  nb::object draw() {
+    if (!schema_.written.empty()) throw unsupported();
+    return left_unknown(run_kernel());
+  }
+
   nb::object decompose() {
-    if (schema_.is_random) return draw();
+    if (schema_.is_random && !is_substituted()) return draw();
+    const std::shared_ptr<const Location> where = session_.recorder().where();
+    const nb::object result = run_definition();
+    if (!result.is(nb::not_implemented())) return result;
+    return go_on_without(unsupported().at(*where), run_kernel());
+  }
+
+  nb::object run_definition() {
     // PyTorch's C++ reads plain sizes, so it will do only where no size varies.
     bool is_fixed = true;
     for (const nb::object& arg : given_)
@@ -329,14 +389,14 @@ class Dispatch {
       if (kwargs_.contains(schema_.parameters[i])) kwargs[schema_.parameters[i]] = given_[i];
     const Setting<bool> watching(session_.busy, false);
     const Setting<NativeCall*> in_python(session_.calling, nullptr);
+    // These name the user's operator, not a part of it.
+    const char* replaced = is_pytorchs() ? "unsupported-operator" : "lost-tensor";
     try {
-      const nb::object result = session_.hooks().attr("decompose")(op_, args, kwargs, is_fixed);
-      if (!result.is(nb::not_implemented())) return result;
+      return session_.hooks().attr("decompose")(op_, args, kwargs, is_fixed);
     } catch (const nb::python_error&) {
-      if (!session_.withdraw_refusal("unsupported-operator"))
-        throw;  // name the user's operator, not a part of it
+      if (is_substituted() || !session_.withdraw_refusal(replaced)) throw;
+      return nb::not_implemented();
     }
-    throw unsupported();
   }
 
   Session& session_;

@@ -4,6 +4,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "support/errors.h"
 #include "support/lists.h"
 
 namespace onnxport::python {
@@ -28,7 +29,7 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
   try {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
-    const nb::object raised = error_class()(error.diagnostic);
+    const nb::object raised = error_class()(*nb::cast(diagnostics_of(error)));
     PyErr_SetObject(raised.type().ptr(), raised.ptr());
   }
 }
@@ -92,9 +93,7 @@ std::string from_str(nb::handle text) {
 
 void rethrow_if_ours(const nb::python_error& error) {
   if (!error.matches(error_class())) return;
-  Error ours("", "");
-  ours.diagnostic = nb::cast<Diagnostic>(error.value().attr("diagnostics")[0]);
-  throw std::move(ours);
+  throw Errors(nb::cast<std::vector<Diagnostic>>(error.value().attr("diagnostics")));
 }
 
 void bind_errors(nb::module_& module) {

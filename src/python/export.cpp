@@ -7,6 +7,7 @@
 
 #include "driver/export.h"
 #include "python/capture.h"
+#include "python/custom_node.h"
 #include "python/errors.h"
 #include "python/runtime.h"
 #include "python/tensors.h"
@@ -14,6 +15,24 @@
 namespace onnxport::python {
 namespace nb = nanobind;
 namespace {
+
+/// State that the file reads must fit its own input again.
+void check_state(const Graph& graph, size_t count) {
+  for (size_t back = count; back > 0; --back) {
+    const Value *now = graph.inputs.end()[-back], *next = graph.outputs.end()[-back];
+    bool is_read = false;
+    for_each_node(graph, [&](const Node& node) { is_read |= contains(node.inputs, now); });
+    const auto fits = [](Dim given, Dim made) { return !given.is_constant() || given == made; };
+    if (is_read && (now->type.dtype != next->type.dtype ||
+                    !std::ranges::equal(now->type.shape, next->type.shape, fits)))
+      throw Error("state", "`{}` is {} before a call, and {} after it", now->name, now->type.str(),
+                  next->type.str())
+          .at(*next->producer->where)
+          .help(fmt::format("keep its type and rank, and name the axes that change in the shape of "
+                            "\"{}\"",
+                            now->name));
+  }
+}
 
 /// Stands for an `onnxport._source.Source`.
 class TorchModel : public Exportable {
@@ -33,8 +52,9 @@ class TorchModel : public Exportable {
   }
 
   Capture capture(const Signature& signature) override {
-    Capture captured = python::capture(source_.attr("model"), source_.attr("call"),
-                                       source_.attr("inputs"), signature);
+    Capture captured = python::capture(source_, signature);
+    assign_domains(*captured.model);
+    check_state(captured.model->graph, state_count());
     captured.notes = texts("notes") + captured.notes;
     return captured;
   }
@@ -43,6 +63,17 @@ class TorchModel : public Exportable {
 
   Tensors run_with_noise(const Tensors& inputs, int seed) override {
     return PythonSource(source_).run_with_noise(inputs, seed);
+  }
+
+  size_t state_count() override { return nb::dict(source_.attr("state").attr("buffers")).size(); }
+
+  Turns run_in_turn(const Tensors& inputs, size_t calls) override {
+    const nb::object turns = calling_python(
+        [&] { return source_.attr("run_in_turn")(mapped(inputs, raw_tensor), calls); });
+    const auto borrowed = [](nb::handle results) {
+      return mapped(nb::borrow<nb::list>(results), borrow_tensor);
+    };
+    return {mapped(nb::list(turns[0]), borrowed), mapped(nb::list(turns[1]), from_str)};
   }
 
  private:
@@ -71,6 +102,9 @@ Report export_source(nb::handle source, nb::handle adapter, const ExportOptions&
 
 }  // namespace
 
-void bind_export(nb::module_& module) { module.def("export", export_source); }
+void bind_export(nb::module_& module) {
+  bind_custom_node(module);
+  module.def("export", export_source);
+}
 
 }  // namespace onnxport::python

@@ -1,5 +1,6 @@
 // Reads the options of `onnxport.export`, with a clear error for each wrong type.
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/vector.h>
 
 #include <cmath>
 
@@ -94,7 +95,10 @@ ExportOptions read_options(nb::handle path, nb::handle shapes, nb::handle ranges
 }  // namespace
 
 void bind_options(nb::module_& module) {
-  const nb::class_<ExportOptions> options(module, "ExportOptions");
+  nb::class_<ExportOptions>(module, "ExportOptions")
+      .def_prop_ro("shaped_inputs", [](const ExportOptions& options) {
+        return mapped(options.shapes, [](const auto& entry) { return to_str(entry.first); });
+      });
   module.def("read_options", read_options, "path"_a.none(), "shapes"_a.none(), "ranges"_a.none(),
              "target"_a.none(), "opset"_a.none(), "verify"_a.none());
 }

@@ -51,6 +51,7 @@ Schema read(nb::handle op) {
   }
   for (const nb::handle tag : op.attr("tags")) {
     schema.changes_view |= shown(tag.attr("name")) == "inplace_view";
+    schema.is_pointwise |= shown(tag.attr("name")) == "pointwise";
     schema.is_random |= shown(tag.attr("name")) == "nondeterministic_seeded";
   }
   const nb::list results(declared.attr("returns"));

@@ -24,6 +24,7 @@ struct Schema {
   std::vector<size_t> written;
   bool may_alias = false;     // a result may be a view of the first argument
   bool changes_view = false;  // as `unsqueeze_` does
+  bool is_pointwise = false;
   bool is_random = false;
   bool gives_tensors = false;
   bool gives_nothing = false;

@@ -33,8 +33,11 @@ void Session::begin_attempt(const std::vector<nb::object>& inputs) {
                     Recorder::Host{[this] { hooks_.attr("before_fork")(); },
                                    [this] { return nb::cast<bool>(hooks_.attr("may_catch")()); }});
   tracker_->start_attempt(*recorder_);
-  for (size_t i = 0; i < inputs.size(); ++i)
-    tracker_->bind(inputs[i], recorder_->memory().fresh(recorder_->inputs().at(i)));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const PlacePtr place = recorder_->memory().fresh(recorder_->inputs().at(i));
+    place->layout = Layout::RowMajor;
+    tracker_->bind(inputs[i], place);
+  }
   active_session = this;
 }
 

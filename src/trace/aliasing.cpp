@@ -1,6 +1,7 @@
 #include "trace/aliasing.h"
 
 #include "ops/ops.h"
+#include "trace/strides.h"
 
 namespace onnxport {
 
@@ -11,8 +12,10 @@ bool copies_by_layout(std::string_view op) {
 }
 
 bool has_fixed_layout(Place& place) {
-  return place.bytes || (std::ranges::all_of(Memory::read(place).shape(), &Dim::is_constant) &&
-                         (!place.parent || has_fixed_layout(*place.parent)));
+  return place.bytes ||
+         (std::ranges::all_of(Memory::read(place).shape(), &Dim::is_constant) &&
+          (!place.parent || has_fixed_layout(*place.parent)) &&
+          (!place.source || gives_contiguous(place.view) || has_fixed_layout(*place.source)));
 }
 
 bool stays_contiguous(Place& place) {
@@ -23,6 +26,7 @@ bool stays_contiguous(Place& place) {
     return !n.is_constant() && facts().point().integer(n) <= 1;
   };
   if (std::ranges::any_of(value.shape(), hides_order)) return false;
+  if (place.source) return gives_contiguous(place.view) || prove(is_contiguous(place));
   if (!place.parent) return true;
   const bool leaves_no_gaps = place.view.op.starts_with("aten::select") ||
                               value.numel() == Memory::read(*place.parent).numel();

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ops/ops.h"
+#include "trace/strides.h"
 
 namespace onnxport {
 namespace {
@@ -39,8 +40,40 @@ Error uncertain_alias() {
   return Error("uncertain-alias",
                "this in-place write reaches another tensor at some sizes and not at others")
       .at(*Builder::current().where())
-      .note("`reshape`, `flatten` and `contiguous` copy or not by size, and so may a branch")
+      .note("a branch may give either, and `reshape` or `contiguous` may copy or not")
       .help("write to a `clone()`, or use `view` where the write should reach both");
+}
+
+const PlacePtr& origin_of(const Place& place) { return place.parent ? place.parent : place.source; }
+
+void remember(Place& place, Val value) {
+  place.parent_value = Memory::read(*origin_of(place));
+  place.own_value = place.source ? place.storage->contents : Val();
+  place.assumed = facts().assumed();
+  place.value = value;
+}
+
+bool is_current(const Place& place) {
+  const std::vector<Cond>& now = facts().assumed();
+  return std::ranges::mismatch(place.assumed, now).in1 == place.assumed.end() &&
+         (!place.source || place.own_value.is(place.storage->contents)) &&
+         !origin_of(place)->storage->unknown &&
+         place.parent_value.is(Memory::read(*origin_of(place)));
+}
+
+/// The place in another storage that a write to `place` reaches at some sizes, or null.
+Place* reached_from(Place& place) {
+  Place& root = place.root();
+  return root.source && !prove(!shares_memory(root)) ? root.source.get() : nullptr;
+}
+
+Val where_shared(Place& place, Val as_view, Val as_copy) {
+  const Cond shared = shares_memory(place);
+  if (prove(shared)) return as_view;
+  return lower({"aten::where.self",
+                {{scalar(shared, DType::Bool)}, {as_view}, {as_copy}},
+                as_view.dtype()})
+      .at(0);
 }
 
 }  // namespace
@@ -59,14 +92,32 @@ PlacePtr Memory::constant(std::function<Tensor()> bytes, bool preexisting) {
 
 PlacePtr Memory::view(const PlacePtr& parent, Call call, size_t index, Val value,
                       std::function<Tensor()> bytes) {
-  return std::make_shared<Place>(Place{.storage = parent->storage,
-                                       .parent = parent,
-                                       .view = std::move(call),
-                                       .index = index,
-                                       .bytes = std::move(bytes),
-                                       .name = parent->name,
-                                       .value = value,
-                                       .parent_value = value ? read(*parent) : Val()});
+  const Layout layout = layout_through(call, parent->layout);
+  PlacePtr place = std::make_shared<Place>(Place{.storage = parent->storage,
+                                                 .parent = parent,
+                                                 .view = std::move(call),
+                                                 .index = index,
+                                                 .bytes = std::move(bytes),
+                                                 .name = parent->name,
+                                                 .layout = layout,
+                                                 .shape = value ? value.shape() : Dims()});
+  if (value) remember(*place, value);
+  return place;
+}
+
+PlacePtr Memory::view_or_copy(const PlacePtr& source, Call call, Val value) {
+  PlacePtr place = fresh(value);
+  place->name = source->name;
+  place->layout = layout_of_view_or_copy(call, source->layout);
+  if (!has_known_sharing(call, source->layout)) {
+    make_twins(*source, *place);
+    return place;
+  }
+  place->source = source;
+  place->shape = value.shape();
+  place->view = std::move(call);
+  remember(*place, value);
+  return place;
 }
 
 void Memory::make_twins(const Place& a, const Place& b) {
@@ -97,12 +148,11 @@ Val Memory::read(Place& place) {
     if (!place.value || !place.storage->preexisting) place.value = constant_value(place);
     return place.value;
   }
-  if (!place.parent) return place.storage->contents;
-  const Val parent = read(*place.parent);
-  if (!parent.is(place.parent_value)) {
-    place.value = lower(applied_to(place.view, parent)).at(place.index);
-    place.parent_value = parent;
-  }
+  if (!origin_of(place)) return place.storage->contents;
+  if (is_current(place)) return place.value;
+  if (place.source && reached_from(place) == nullptr) return place.storage->contents;
+  const Val viewed = lower(applied_to(place.view, read(*origin_of(place)))).at(place.index);
+  remember(place, place.source ? where_shared(place, viewed, place.storage->contents) : viewed);
   return place.value;
 }
 
@@ -110,8 +160,9 @@ bool Memory::must_trace_write(const Place& place) const {
   return !journals_.empty() && place.storage->born <= journals_.back().opened;
 }
 
-bool Memory::touches_preexisting(const Place& place) {
-  bool found = place.storage->preexisting;
+bool Memory::touches_preexisting(Place& place) {
+  Place* reached = reached_from(place);
+  bool found = place.storage->preexisting || (reached != nullptr && touches_preexisting(*reached));
   for_each_twin(*place.storage, [&](const Storage& twin) { found |= twin.preexisting; });
   return found;
 }
@@ -121,17 +172,17 @@ void Memory::prepare_write(Place& place, bool traced) {
   if (traced && !storage.contents) storage.contents = read(place.root());
   for_each_twin(storage,
                 [](Storage& twin) { twin.unknown = std::make_shared<Error>(uncertain_alias()); });
+  if (Place* reached = reached_from(place)) prepare_write(*reached, traced);
 }
 
 void Memory::write(Place& place, Val value) {
-  if (!place.parent) {
-    store(place.storage, value);
-    return;
-  }
-  write(*place.parent,
-        write_through(applied_to(place.view, read(*place.parent)), place.index, value));
-  place.value = value;
-  place.parent_value = read(*place.parent);
+  if (!place.parent) store(place.storage, value);
+  Place* reached = place.parent ? place.parent.get() : reached_from(place);
+  if (reached == nullptr) return;
+  const Val before = read(*reached);
+  const Val after = write_through(applied_to(place.view, before), place.index, value);
+  write(*reached, place.parent ? after : where_shared(place, after, before));
+  remember(place, value);
 }
 
 void Memory::store(const std::shared_ptr<Storage>& storage, Val contents) {

@@ -17,17 +17,35 @@ struct Storage {
   std::shared_ptr<const Error> unknown;
 };
 
+/// What is known of a tensor's strides at all sizes, from most to least.
+enum class Layout : uint8_t {
+  RowMajor,  // they fall from axis to axis
+  Permuted,  // they fall in some other order
+  Varying,   // their order depends on the sizes
+  Unknown
+};
+
 /// A tensor: a whole storage, or a view of another place.
 struct Place {
   std::shared_ptr<Storage> storage;
   std::shared_ptr<Place> parent;
-  Call view;  // its first argument stands for the parent
+  /// For a whole storage that `reshape` or its kin gave: their operand. At sizes where they give a
+  /// view, the source has the say; at others, the storage.
+  std::shared_ptr<Place> source;
+  Call view;  // its first argument stands for the parent or the source
   size_t index = 0;
   /// PyTorch's bytes, for a place that no size or input had a part in.
   std::function<Tensor()> bytes;
   std::string name;  // of a parameter or buffer
 
-  Val value, parent_value;  // `value` is right while the parent reads as `parent_value`
+  Layout layout = Layout::Unknown;
+  Dims shape;    // unset for a whole storage with no source, whose contents tell it
+  Ints strides;  // PyTorch's, for a constant or a whole storage whose layout is known
+
+  Val value;
+  /// `value` is right while the parent or source, the storage and the branches taken are these.
+  Val parent_value, own_value;
+  std::vector<Cond> assumed;
 
   bool is_constant() const { return bytes && !storage->contents; }
   Place& root() { return parent ? parent->root() : *this; }
@@ -44,6 +62,8 @@ class Memory {
   /// `value` is the view's lowered result, or empty for a constant view, which gives `bytes`.
   static PlacePtr view(const PlacePtr& parent, Call call, size_t index, Val value,
                        std::function<Tensor()> bytes);
+  /// The result `value` of an operator that gives a view or a copy of `source`, by its strides.
+  PlacePtr view_or_copy(const PlacePtr& source, Call call, Val value);
   static void make_twins(const Place& a, const Place& b);
 
   static void check_readable(const Place& place);
@@ -55,7 +75,7 @@ class Memory {
   bool must_trace_write(const Place& place) const;
   /// Call before PyTorch writes to `place`. If `traced`, `write` must follow.
   static void prepare_write(Place& place, bool traced);
-  static bool touches_preexisting(const Place& place);
+  static bool touches_preexisting(Place& place);
 
   /// From here on, remembers what older storages held before their first write.
   void open_journal();

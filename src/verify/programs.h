@@ -9,6 +9,13 @@ namespace onnxport {
 
 using Tensors = std::vector<Tensor>;
 
+/// What a program gave when it was not put back between calls.
+struct Turns {
+  std::vector<Tensors> results;
+  /// The attributes that the calls changed, other than the state.
+  std::vector<std::string> changed;
+};
+
 /// The program that was exported. Runs leave no trace, and throw Error if the program fails.
 class Source {
  public:
@@ -16,6 +23,10 @@ class Source {
   virtual Tensors run(const Tensors& inputs) = 0;
   /// With noise of the size of rounding errors on the inputs and on inner results.
   virtual Tensors run_with_noise(const Tensors& inputs, int seed) = 0;
+  /// The last inputs and the last outputs, this many of each, are the state and its next value.
+  virtual size_t state_count() { return 0; }
+  /// Starts from the state in `inputs`. No results if calls leave nothing behind.
+  virtual Turns run_in_turn(const Tensors& /*inputs*/, size_t /*calls*/) { return {}; }
 };
 
 /// What runs ONNX files. Failures are thrown as Error, in the runtime's own words.

@@ -10,6 +10,7 @@ namespace onnxport {
 namespace {
 
 constexpr int kNoisyRuns = 3;
+constexpr size_t kCallsWithState = 3;
 constexpr const char* kWhatToDo =
     "nothing was written; unless the model is random or acts differently while it is exported, "
     "this "
@@ -35,6 +36,13 @@ void check_type(const Value& output, const Trial& trial, const Tensor& got,
     throw differs(
         output, trial,
         fmt::format("the file declares {}, but gives {}", output.type.str(), type_text(got)));
+}
+
+Error hidden_state(const Value& output, const std::vector<std::string>& changed) {
+  Error error("state", "output `{}` depends on earlier calls, through something that is no buffer",
+              output.name);
+  if (!changed.empty()) error.note("a call changes " + join(changed));
+  return error.help("keep it in a tensor from `register_buffer`, or pass it in and return it");
 }
 
 class Verifier {
@@ -67,6 +75,42 @@ class Verifier {
     return trial;
   }
 
+  /// Repeats the example. The file is fed its own state, while the source keeps whatever it likes.
+  std::vector<Trial> in_turn(const Signature& signature) {
+    const auto state = static_cast<int64_t>(source_.state_count());
+    const auto after = [&](const Tensors& outputs) {
+      return part(example_, 0, std::ssize(example_) - state) +
+             part(outputs, std::ssize(outputs) - state);
+    };
+    std::vector<Trial> trials;
+    Turns turns;
+    try {
+      turns = source_.run_in_turn(example_, state > 0 ? kCallsWithState : 2);
+    } catch (const Error& error) {
+      return {{"calls in a row", signature.example, error.diagnostic.message}};
+    }
+    Tensors got;
+    for (size_t call = 1; call < turns.results.size(); ++call) {
+      const Tensors &last = turns.results[call - 1], &expected = turns.results[call];
+      Trial trial{fmt::format("call {} in a row", call + 1), signature.example};
+      try {
+        trial.sizes = sizes_of(signature, named(after(last)));
+      } catch (const Error& error) {
+        trial.skipped = error.diagnostic.message;
+        return trials + std::vector{trial};
+      }
+      const Tensors afresh = state > 0 ? source_.run(after(last)) : last;
+      for (size_t i = 0; i < afresh.size(); ++i)
+        if (expected.size() != afresh.size() || !same_type(afresh[i], expected[i]) ||
+            compare(afresh[i], expected[i]).wrong > 0)
+          throw hidden_state(*graph_.outputs.at(i), turns.changed);
+      if (state == 0) break;
+      got = check(trial, after(call == 1 ? run_file(trial, example_) : got), expected);
+      trials.push_back(trial);
+    }
+    return trials;
+  }
+
   std::vector<std::string> never_finite() const {
     std::vector<std::string> names;
     for (const Value* output : graph_.outputs)
@@ -92,8 +136,9 @@ class Verifier {
     return true;
   }
 
-  void check(Trial& trial, const Tensors& inputs, const Tensors& expected) {
-    const Tensors got = run_file(trial, inputs);
+  /// Returns what the file gave.
+  Tensors check(Trial& trial, const Tensors& inputs, const Tensors& expected) {
+    Tensors got = run_file(trial, inputs);
     if (got.size() != expected.size())
       throw Error("verification-failed", "the file gives {} outputs {}, the model {}", got.size(),
                   occasion(trial), expected.size())
@@ -116,13 +161,17 @@ class Verifier {
             .note(worst_text(result, got[i], "the model"));
       trial.error = std::max(trial.error, result.error);
     }
+    return got;
+  }
+
+  std::vector<NamedTensor> named(const Tensors& inputs) const {
+    return mapped(iota(0, std::ssize(inputs)),
+                  [&](int64_t i) { return NamedTensor{graph_.inputs[i]->name, inputs[i]}; });
   }
 
   Tensors run_file(const Trial& trial, const Tensors& inputs) {
-    std::vector<NamedTensor> named;
-    for (size_t i = 0; i < inputs.size(); ++i) named.push_back({graph_.inputs[i]->name, inputs[i]});
     try {
-      return runtime_.run(named);
+      return runtime_.run(named(inputs));
     } catch (const Error& error) {
       throw Error("runtime-failed", "{} cannot run the file {}", runtime_.name(), occasion(trial))
           .note(error.diagnostic.message)
@@ -154,10 +203,16 @@ class Verifier {
   Random random_;  // default seed: every export tries the same inputs
 };
 
-void load(Runtime& runtime, const std::filesystem::path& file) {
+void load(Runtime& runtime, const std::filesystem::path& file, const Graph& graph) {
   try {
     runtime.load(file);
   } catch (const Error& error) {
+    for_each_node(graph, [&](const Node& node) {
+      if (!node.domain.empty() &&
+          error.diagnostic.message.find(node.op_type()) != std::string::npos)
+        throw Error(kLacksCustomNode, "{} cannot run the custom node `{}`", runtime.name(), node.op)
+            .note(error.diagnostic.message);
+    });
     throw Error("runtime-failed", "{} cannot load the file", runtime.name())
         .note(error.diagnostic.message)
         .help(
@@ -178,7 +233,7 @@ Verification verify(const std::filesystem::path& file, const Capture& capture,
                     const Signature& signature, const std::vector<Example>& examples,
                     Source& source, Runtime& runtime) {
   Verification done{runtime.name()};
-  load(runtime, file);
+  load(runtime, file, capture.model->graph);
   Verifier verifier(capture.model->graph, examples[0].inputs, source, runtime);
   for (size_t i = 0; i < examples.size(); ++i)
     done.trials.push_back(verifier.on_example(
@@ -186,6 +241,7 @@ Verification verify(const std::filesystem::path& file, const Capture& capture,
   done.trials.push_back(verifier.on_new_inputs({"other values", signature.example}, false));
   for (const Trial& trial : plan_trials(capture, signature, mapped(examples, &Example::sizes)))
     done.trials.push_back(verifier.on_new_inputs(trial, true));
+  done.trials = done.trials + verifier.in_turn(signature);
   done.never_finite = verifier.never_finite();
   return done;
 }

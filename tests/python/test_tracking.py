@@ -82,12 +82,6 @@ def test_random_numbers_that_stay_unused_do_no_harm(tmp_path):
     assert_agrees(path, model, torch.randn(1, 3, 8))
 
 
-def view_or_copy(x):
-    y = x + 1
-    y.transpose(0, 1).reshape(-1, 8).mul_(2)
-    return y
-
-
 def swallows_everything(x):
     try:
         scale = x.sum().item()
@@ -104,7 +98,6 @@ def swallows_everything(x):
         ("lost-tensor", lambda x: torch.from_numpy(x.numpy() * 2)),
         ("lost-tensor", lambda x: x * (x.data_ptr() % 7)),
         ("lost-tensor", lambda x: torch.from_numpy(np.ones(8, np.float32)).add_(x[0, 0])),
-        ("uncertain-alias", view_or_copy),
         ("value-dependent", lambda x: x + 1 if x.sum() > 0 else x),
         ("value-dependent", lambda x: x + torch.equal(x, x.abs())),
         ("value-dependent", swallows_everything),
@@ -121,40 +114,6 @@ def test_a_refusal_inside_a_library_names_the_users_line(tmp_path):
 
     with pytest.raises(onnxport.Error, match=f"(?s)torchvision.*reached from {__file__}"):
         export_sequence(function, tmp_path)
-
-
-class Stateful(torch.nn.Module):
-    def __init__(self, step):
-        super().__init__()
-        self.register_buffer("level", torch.tensor([0.0, 2.0] * 4))
-        self.step = step
-
-    def forward(self, x):
-        self.step(self, x)
-        return x - self.level
-
-
-@pytest.mark.parametrize(
-    "step",
-    [
-        lambda self, x: self.level.add_(x[0]),
-        lambda self, x: self.level.add_(1),
-        lambda self, x: setattr(self.level, "data", self.level + 1),
-        lambda self, x: setattr(self, "level", self.level + x[0]),
-        lambda self, x: setattr(self, "level", self.level + 1),
-    ],
-)
-def test_state_is_refused_and_left_as_it_was(step, tmp_path):
-    model = Stateful(step)
-    with pytest.raises(onnxport.Error, match=r"(?s)error\[state\].*level"):
-        onnxport.export(model, torch.ones(2, 8), tmp_path / "m.onnx")
-    assert model.level.tolist() == [0, 2] * 4
-
-
-def test_a_write_that_changes_nothing_is_no_state(tmp_path):
-    model = Stateful(lambda self, x: self.level.clamp_(max=5))
-    onnxport.export(model, torch.ones(2, 8), tmp_path / "m.onnx")
-    assert_agrees(tmp_path / "m.onnx", model, torch.randn(2, 8))
 
 
 def test_a_cache_filled_by_the_export_can_be_trained_with(tmp_path):

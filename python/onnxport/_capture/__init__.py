@@ -7,51 +7,61 @@ from collections.abc import Callable
 import torch
 
 from onnxport import _native
+from onnxport._capture.custom import raise_lacking, substituted
 from onnxport._capture.hooks import Hooks, Stop
 from onnxport._capture.modes import DispatchMode, FunctionMode
 from onnxport._capture.regions import Region, Unjoinable
-from onnxport._capture.state import refuse_state
+from onnxport._capture.state import replaced_buffers
 from onnxport._capture.swaps import swapped_names
 from onnxport._error import Error, reporting
-from onnxport._source import Named, unchanged
+from onnxport._source import Named, Source, unchanged
+from onnxport._state import MoreState
 
 Call = Callable[[list[torch.Tensor]], Named]
 
 _one_at_a_time = threading.Lock()  # the names that capture swaps belong to the whole process
 
 
-def record(
-    session: _native.Session, model: torch.nn.Module, call: Call, example: list[torch.Tensor]
-) -> None:
+def record(session: _native.Session, source: Source) -> None:
+    model, call, example = source.model, source.call, source.inputs
+    lacking: list[_native.Diagnostic] = []
     try:
-        with _one_at_a_time, unchanged(model), Hooks(session, model) as hooks:
-            while not _attempt(hooks, call, example):
+        with _one_at_a_time, unchanged(model), Hooks(session, source.state, lacking) as hooks:
+            while not _attempt(hooks, source):
                 hooks.plan.apply()
     except Error:
+        raise_lacking(lacking)
         raise
     except (Exception, SystemExit):
         with unchanged(model), torch.no_grad(), reporting("model-raised", "the model raised"):
             call([tensor.clone() for tensor in example])
+        raise_lacking(lacking)
         advice = "give the sizes that it uses fixed values in the shapes"
         with reporting("untraceable", "the model raises only while it is recorded", advice):
             raise
 
 
-def _attempt(hooks: Hooks, call: Call, example: list[torch.Tensor]) -> bool:
+def _attempt(hooks: Hooks, source: Source) -> bool:
     """False if some code must be rewritten first."""
     session = hooks.session
     with contextlib.ExitStack() as stack:
         stack.enter_context(torch.inference_mode())
         stack.enter_context(swapped_names(session))
+        stack.enter_context(substituted(session, hooks.model))
         stack.callback(hooks.end_attempt)
-        inputs = [tensor.clone() for tensor in example]
+        inputs = [tensor.clone() for tensor in source.inputs]
         session.begin_attempt(inputs)
         try:
-            session.finish(_explore(hooks, call, inputs))
+            outputs = _explore(hooks, source.call, inputs)
+            raise_lacking(hooks.lacking)
+            session.finish(outputs)
+            source.note_writes(inputs, outputs)
         except (Stop, Exception):
             # The model may have turned a Stop into an exception of its own.
             if not session.stopped:
                 raise
+    if hooks.more_state:
+        raise MoreState(hooks.more_state)
     session.raise_refusal()
     return not session.stopped
 
@@ -64,8 +74,9 @@ def _explore(hooks: Hooks, call: Call, inputs: list[torch.Tensor]) -> Named:
     while region.start_run():
         with region:
             with FunctionMode(session), DispatchMode(session):
-                outputs = call(inputs)
-            refuse_state(session, hooks.model, hooks.before)
+                # A run may change the shape of an input in place.
+                outputs = call([tensor.detach() for tensor in inputs])
+            hooks.found_state(replaced_buffers(session, hooks.state, hooks.before))
             runs.append(outputs)
     if any([name for name, _ in run] != [name for name, _ in runs[0]] for run in runs):
         session.refuse_join("they return different outputs")

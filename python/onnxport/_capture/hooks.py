@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_map
 
 from onnxport import _native
 from onnxport._capture import numbers
+from onnxport._capture.custom import call_substitute, python_kernel, substituted_operators
 from onnxport._capture.frames import (
     asks_for_exact_types,
     is_plumbing,
@@ -23,6 +24,9 @@ from onnxport._capture.frames import (
 from onnxport._capture.modes import DispatchMode, FunctionMode
 from onnxport._capture.plan import Plan
 from onnxport._capture.state import shared_objects
+from onnxport._capture.writes import functional_twin, write_result
+from onnxport._state import State, share_memory
+from onnxport._substitutes import SUBSTITUTES
 
 
 class Stop(BaseException):
@@ -35,8 +39,14 @@ class Hooks:
     SymFloat = numbers.SymFloat
     _of_thread: ClassVar[dict[int, "Hooks"]] = {}
 
-    def __init__(self, session: _native.Session, model: torch.nn.Module) -> None:
-        self.session, self.model = session, model
+    def __init__(
+        self, session: _native.Session, state: State, lacking: list[_native.Diagnostic]
+    ) -> None:
+        model = state.model
+        self.session, self.model, self.state = session, model, state
+        self.more_state: set[str] = set()
+        self.lacking = lacking
+        self.substituted = substituted_operators()
         self.root = sys._getframe(1)
         self.module_names = {id(module): name for name, module in model.named_modules()}
         named = (*model.named_parameters(), *model.named_buffers())
@@ -73,9 +83,22 @@ class Hooks:
         return not self.before.reaches(thing) and any(new is thing for new in gc.get_objects())
 
     def name_of_older(self, tensor: torch.Tensor) -> str | None:
+        for name, buffer in self.state.buffers.items():
+            if share_memory(tensor, buffer):
+                message = f"this reads the memory of `{name}`, which is state, by another name"
+                self.session.refuse("state", message, "read it from the buffer on each call")
         if id(tensor) in self._named:
             return self._named[id(tensor)][0]
         return None if self.is_new(tensor) else ""
+
+    def before_write(self, name: str) -> None:
+        """The model is about to change an older tensor."""
+        self.found_state({name} & {*self.state.names.values()})
+
+    def found_state(self, names: set[str]) -> None:
+        if more := names - self.state.buffers.keys():
+            self.more_state |= more
+            self.session.stop()
 
     def before_fork(self) -> None:
         if self.plan.prepare_fork(self._frames()):
@@ -113,8 +136,30 @@ class Hooks:
                 self.session.stop()
 
     def decompose(self, op: Any, args: list[Any], kwargs: dict[str, Any], is_fixed: bool) -> Any:
-        """Runs PyTorch's definition of `op` in terms of other operators, if it has one."""
+        """Runs a definition of `op` in terms of other operators, if there is one."""
         args, kwargs = tree_map(numbers.adopted, (args, kwargs))
+        session = self.session
+        if op in self.substituted:
+            self.substituted.remove(op)  # the substitute may call it
+            try:
+                with FunctionMode(session), DispatchMode(session):
+                    return call_substitute(session, SUBSTITUTES[id(op)], op, args, kwargs)
+            finally:
+                self.substituted.add(op)
+        if keys := python_kernel(op, args):
+            with FunctionMode(session), DispatchMode(session):
+                return session.call_native(op.redispatch, (keys, *args), kwargs)
+        if functional_twin(op):
+            with FunctionMode(session), DispatchMode(session):
+                return write_result(session, op, args, kwargs)
+        known = len(self.lacking)
+        result = self._decompose_as_pytorch(op, args, kwargs, is_fixed)
+        if len(self.lacking) == known:
+            return result
+        del self.lacking[known:]  # to name the user's operator, not a part of it
+        return NotImplemented
+
+    def _decompose_as_pytorch(self, op: Any, args: Any, kwargs: Any, is_fixed: bool) -> Any:
         composite = torch._C.DispatchKey.CompositeImplicitAutograd
         if is_fixed and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), composite):
             with DispatchMode(self.session):

@@ -84,10 +84,10 @@ def _as_text(function: Callable[..., str]) -> Callable[..., str]:
 
 
 def _set_data(session: Session, tensor: Tensor, data: Tensor) -> None:
-    changes = session.is_traced((tensor, data)) or tensor.dtype != data.dtype
-    if changes or not session.unrecorded(torch.equal, (tensor, data), {}):
-        message = "this changes a tensor's `data`, so each call may depend on the last"
+    if tensor.dtype != data.dtype or tensor.device != data.device:
+        message = "this changes the type or the device of a tensor's `data`"
         session.refuse("state", message, "compute with the new tensor instead of storing it")
+    session.call_native(aten.set_.source_Tensor, (tensor, data), {})
 
 
 def _operator(op: Any) -> Callable[..., Any]:

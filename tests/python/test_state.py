@@ -1,0 +1,164 @@
+"""Updated buffers become inputs and outputs, and decoders export with their own caches."""
+
+import pytest
+import torch
+import transformers
+
+import onnxport
+from onnxport._tree import map_tensors, tensors
+from support import run
+
+
+class Stateful(torch.nn.Module):
+    def __init__(self, step, persistent=True):
+        super().__init__()
+        self.register_buffer("level", torch.tensor([0.0, 2.0] * 4), persistent)
+        self.register_buffer("scale", torch.tensor(3.0))
+        self.step, self.calls, self.plain = step, 0, torch.ones(8)
+        self.eval()
+
+    def forward(self, x):
+        self.step(self, x)
+        return (x - self.level[:8]) * self.scale * self.plain + self.calls
+
+
+def only_for_long_inputs(self, x):
+    if len(x) > 3:
+        self.level += x[3]
+
+
+def assert_steps_agree(path, model):
+    state = model.level.clone()
+    for rows in (1, 5, 2, 4):
+        x = torch.randn(rows, 8)
+        y, state = map(torch.from_numpy, run(path, x, state))
+        torch.testing.assert_close((y, state), (model(x), model.level))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda self, x: self.level.lerp_(x.mean(0), 0.25),
+        lambda self, x: self.level.add_(1),
+        lambda self, x: self.level[1::2].view(2, 2).add_(len(x)),
+        lambda self, x: torch.add(self.level, x[0], out=self.level),
+        lambda self, x: setattr(self.level, "data", self.level + 1),
+        lambda self, x: setattr(self, "level", self.level + x[0]),
+        lambda self, x: setattr(self, "level", self.level + 1),
+        lambda self, x: setattr(self, "level", self.level + len(x)),
+        lambda self, x: setattr(self, "level", x[0] * 2),
+        only_for_long_inputs,
+    ],
+)
+def test_an_updated_buffer_is_state(step, path):
+    model = Stateful(step)
+    level = model.level
+    report = onnxport.export(model, torch.zeros(2, 8), path, shapes={"x": "B,8"})
+    assert [port.name for port in report.inputs] == ["x", "state.level"]
+    assert [port.name for port in report.outputs] == ["output", "state.level.next"]
+    assert report.verification.trials[-1].purpose == "call 3 in a row"
+    assert model.level is level
+    assert level.tolist() == [0, 2] * 4
+    assert_steps_agree(path, model)
+
+
+def test_a_file_with_state_can_be_verified_later(path):
+    model = Stateful(lambda self, x: self.level.add_(x[0]), persistent=False)
+    onnxport.export(model, torch.ones(2, 8), path)
+    assert onnxport.verify(model, path).verification.largest_error < 1e-5
+
+
+def test_state_that_grows_needs_a_shape(path):
+    model = Stateful(lambda self, x: setattr(self, "level", torch.cat([x[0], self.level])))
+    with pytest.raises(onnxport.Error, match=r"(?s)\[8\] before a call.*\[16\] after"):
+        onnxport.export(model, torch.ones(2, 8), path, verify=False)
+    onnxport.export(model, torch.ones(2, 8), path, shapes={"x": "B,8", "state.level": "N"})
+    assert_steps_agree(path, model)
+
+
+def counting(self, x):
+    self.calls += 1
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (lambda self, x: self.plain.add_(x[0]), "in place"),
+        (lambda self, x: setattr(self, "plain", self.plain + x[0]), "replaces `plain`"),
+        (counting, "a call changes `calls`"),
+    ],
+)
+def test_state_outside_buffers_is_refused(step, message, path):
+    model = Stateful(step)
+    with pytest.raises(onnxport.Error, match=rf"(?s)error\[state\].*{message}"):
+        onnxport.export(model, torch.ones(2, 8), path)
+    assert (model.calls, model.plain.sum()) == (0, 8)
+
+
+def test_an_older_view_of_state_is_refused(path):
+    model = Stateful(lambda self, x: self.level.add_(x[0]))
+    model.plain = model.level[:8]
+    with pytest.raises(onnxport.Error, match="`level`, which is state, by another name"):
+        onnxport.export(model, torch.ones(2, 8), path, verify=False)
+
+
+def test_a_write_that_changes_nothing_is_no_state(path):
+    model = Stateful(lambda self, x: self.level.clamp_(max=5))
+    assert len(onnxport.export(model, torch.ones(2, 8), path).inputs) == 1
+
+
+def assert_decodes_alike(path, model, arguments, name, lengths):
+    """Starts from an empty cache, and feeds the file its own."""
+    ours = [tensor[:, :, :0] for _, tensor in tensors(arguments["past_key_values"])]
+    arguments = arguments | {"past_key_values": None}
+    others = [tensor for _, tensor in tensors(arguments | {name: None})]
+    for length in lengths:
+        tokens = torch.randint(50, (1, length))
+        got = list(map(torch.from_numpy, run(path, tokens, *others, *ours)))
+        with torch.no_grad():
+            wanted = model(**arguments | {name: tokens})
+        arguments["past_key_values"] = wanted.past_key_values
+        torch.testing.assert_close(got, [tensor for _, tensor in tensors(wanted)])
+        ours = got[1 : 1 + len(ours)]
+
+
+SMALL = {"vocab_size": 50, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+LLAMA = SMALL | {"intermediate_size": 16, "num_key_value_heads": 2, "head_dim": 8}
+MIXED = {"sliding_window": 4, "layer_types": ["sliding_attention", "full_attention"]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "past"),
+    [("gpt2", SMALL, 3), ("llama", LLAMA, 0), ("mistral", LLAMA | {"sliding_window": 32}, 3)],
+)
+def test_a_decoder_exports_with_its_cache(kind, settings, past, path):
+    config = transformers.AutoConfig.for_model(kind, **settings)
+    model = transformers.AutoModelForCausalLM.from_config(config).eval()
+    cache = model(torch.tensor([[1, 2, 3]])).past_key_values
+    arguments = {
+        "input_ids": torch.tensor([[4, 5]]),
+        "past_key_values": map_tensors(cache, lambda tensor: tensor[:, :, :past]),
+    }
+    shapes = {"input_ids": "1,T", "past_key_values": "1,2,P,8"}
+    onnxport.export(model, (), path, arguments, shapes=shapes, ranges={"T": (1, 16), "P": (0, 48)})
+    assert_decodes_alike(path, model, arguments, "input_ids", [5, 1, 1, 3])
+
+
+def test_an_encoder_decoder_exports_with_its_cache(path):
+    sizes = {"vocab_size": 50, "d_model": 16, "pad_token_id": 0, "max_source_positions": 6}
+    for side in ("encoder", "decoder"):
+        sizes |= {f"{side}_layers": 2, f"{side}_attention_heads": 2, f"{side}_ffn_dim": 16}
+    model = transformers.WhisperForConditionalGeneration(transformers.WhisperConfig(**sizes)).eval()
+    arguments = {
+        "decoder_input_ids": torch.tensor([[4, 5]]),
+        "encoder_outputs": (torch.randn(1, 6, 16),),
+    }
+    arguments["past_key_values"] = model(**arguments).past_key_values
+    shapes = {
+        "decoder_input_ids": "1,T",
+        "past_key_values.self_attention_cache": "1,2,P,8",
+        "past_key_values.cross_attention_cache": "1,2,S,8",
+    }
+    ranges = {"T": (1, 16), "P": (0, 48), "S": (0, 6)}
+    onnxport.export(model, (), path, arguments, shapes=shapes, ranges=ranges)
+    assert_decodes_alike(path, model, arguments, "decoder_input_ids", [4, 1, 1])
