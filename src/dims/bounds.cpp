@@ -196,7 +196,9 @@ Interval universal_bounds(Expr e) {
   if (const auto found = known.find(e); found != known.end()) return found->second;
   Bounder bounder(e.symbols());
   const size_t slot = bounder.add(e);
-  bounder.run(std::vector(e.symbols().size(), Interval{0, kInfinity}));
+  bounder.run(mapped(e.symbols(), [](Expr symbol) {
+    return Interval{symbol.is_variable() ? -kInfinity : 0, kInfinity};
+  }));
   return known[e] = bounder[slot];
 }
 

@@ -1,5 +1,6 @@
 #include <bit>
 #include <mutex>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "dims/node.h"
@@ -66,6 +67,10 @@ Expr Expr::symbol(std::string_view name) {
   return intern({.kind = Kind::Symbol, .name = std::string(name)});
 }
 
+Expr Expr::variable(std::string_view name, Sort sort) {
+  return intern({.kind = Kind::Symbol, .sort = sort, .integer = 1, .name = std::string(name)});
+}
+
 Kind Expr::kind() const { return node_->kind; }
 Sort Expr::sort() const { return node_->sort; }
 const std::vector<Expr>& Expr::args() const { return node_->args; }
@@ -116,6 +121,17 @@ Expr rebuild(Expr e, const std::vector<Expr>& args) {
     case Kind::Or: return any_of(args);
   }
   return e;
+}
+
+Expr substitute(Expr e, const std::function<Expr(Expr)>& replacement) {
+  std::unordered_map<Expr, Expr> known;
+  const std::function<Expr(Expr)> visit = [&](Expr part) {
+    if (const auto found = known.find(part); found != known.end()) return found->second;
+    const Expr result =
+        part.kind() == Kind::Symbol ? replacement(part) : rebuild(part, mapped(part.args(), visit));
+    return known[part] = result;
+  };
+  return visit(e);
 }
 
 }  // namespace onnxport

@@ -15,7 +15,7 @@ enum class Sort : uint8_t { Int, Real, Bool };
 
 enum class Kind : uint8_t {
   Constant,
-  Symbol,    // a size: an integer that is 0 or more
+  Symbol,    // a size, which is an integer that is 0 or more, or a variable
   Sum,       // integer() + the sum of coefficients()[i] * args()[i]
   Product,   // of two or more atoms, which are integers other than constants, sums and products
   FloorDiv,  // rounds down, as Python does
@@ -51,6 +51,8 @@ class Expr {
   static Expr real(double value);
   static Expr boolean(bool value);
   static Expr symbol(std::string_view name);
+  /// A symbol for an integer or a real of either sign.
+  static Expr variable(std::string_view name, Sort sort);
 
   Kind kind() const;
   Sort sort() const;
@@ -62,6 +64,7 @@ class Expr {
   const std::vector<Expr>& symbols() const;
 
   bool is_constant() const { return kind() == Kind::Constant; }
+  bool is_variable() const { return kind() == Kind::Symbol && integer() != 0; }
   bool is_true() const { return is_constant() && integer() != 0; }
   bool is_false() const { return is_constant() && integer() == 0; }
   int64_t integer() const;
@@ -136,6 +139,8 @@ Cond truth(Expr a);
 
 /// `e` with other arguments, in canonical form again.
 Expr rebuild(Expr e, const std::vector<Expr>& args);
+/// `e` with each symbol `s` replaced by `replacement(s)`.
+Expr substitute(Expr e, const std::function<Expr(Expr)>& replacement);
 
 /// "[B, 3, 32*H]"
 std::string to_string(const Dims& dims);

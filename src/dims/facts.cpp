@@ -98,18 +98,42 @@ Expr Facts::simplify(Expr e) {
 }
 
 Solution Facts::find(Cond cond, const Point& near) const {
-  return solve(std::vector{cond} + assumed_ + required_, ranges_, near);
+  // Facts that `near` meets, and that share no size with the rest, need no search.
+  std::vector<Cond> open = {cond};
+  for (const Cond fact : assumed_ + required_)
+    if (!near.satisfies(fact)) open.push_back(fact);
+  std::vector<Cond> related = with_related_facts(all_of(open));
+  related[0] = cond;
+  for (const Cond fact : open)
+    if (!contains(related, fact)) related.push_back(fact);
+  return solve(related, ranges_, near);
 }
 
 void Facts::require(Cond cond, const Location& where) {
   if (cond.kind() == Kind::And) {
     for (const Cond part : cond.args()) require(part, where);
   } else if (!prove(cond)) {
-    const Requirement requirement{all_of(assumed_), cond, where};
-    if (contains(required_, requirement.whole())) return;
-    requirements_.push_back(requirement);
-    required_.push_back(requirement.whole());
+    add({all_of(assumed_), cond, where});
   }
+}
+
+void Facts::know(Cond cond) { add({all_of(assumed_), cond, {}, true}); }
+
+void Facts::add(const Requirement& requirement) {
+  const Cond whole = requirement.whole();
+  if (whole.is_true() || contains(required_, whole)) return;
+  requirements_.push_back(requirement);
+  required_.push_back(whole);
+}
+
+void Facts::forget(size_t first, const std::function<bool(const Requirement&)>& which) {
+  const auto end = std::remove_if(requirements_.begin() + static_cast<int64_t>(first),
+                                  requirements_.end(), which);
+  if (end == requirements_.end()) return;
+  requirements_.erase(end, requirements_.end());
+  required_ = mapped(requirements_, &Requirement::whole);
+  for (auto& [assumed, proofs] : proofs_)
+    std::erase_if(proofs, [&](const auto& entry) { return entry.second.requirements > first; });
 }
 
 bool Facts::point_is_legal() const {
@@ -118,6 +142,7 @@ bool Facts::point_is_legal() const {
 
 std::vector<Requirement> Facts::essential_requirements() {
   std::vector<Requirement> kept = requirements_;
+  std::erase_if(kept, std::mem_fn(&Requirement::is_given));
   const auto implied = [&](Cond cond, const std::vector<Requirement>& others) {
     const std::vector<Cond> saved = std::exchange(required_, mapped(others, &Requirement::whole));
     const std::vector<Cond> counterexample = with_related_facts(!cond);

@@ -13,6 +13,8 @@ struct Requirement {
   Cond when;  // the branches that lead to it
   Cond cond;
   Location where;
+  /// It holds by construction, so nothing has to check it.
+  bool is_given = false;
 
   Cond whole() const { return (!when) | cond; }
 };
@@ -27,6 +29,7 @@ class Facts {
   /// The sizes at which the program is running.
   const Point& point() const { return point_; }
   void move_to(Point point) { point_ = std::move(point); }
+  void assign(Expr symbol, Expr constant) { point_.assign(symbol, constant); }
 
   /// Whether `cond` holds at every size that can reach here. Unknown means no.
   bool prove(Cond cond);
@@ -41,6 +44,12 @@ class Facts {
 
   /// Records that the source fails where `cond` is false.
   void require(Cond cond, const Location& where);
+  /// Records what holds by construction, such as that a count is at most a length.
+  void know(Cond cond);
+  /// In the order in which they were recorded.
+  const std::vector<Requirement>& requirements() const { return requirements_; }
+  /// Drops the requirements from `first` on that `which` accepts, and the proofs that used them.
+  void forget(size_t first, const std::function<bool(const Requirement&)>& which);
   /// With none that the others imply.
   std::vector<Requirement> essential_requirements();
   bool point_is_legal() const;
@@ -59,6 +68,7 @@ class Facts {
     size_t requirements = 0;  // a failed proof may succeed once there are more
   };
 
+  void add(const Requirement& requirement);
   Proof& proof_of(Cond cond);
   /// `cond`, then the facts that share sizes with it, directly or through each other.
   std::vector<Cond> with_related_facts(Cond cond) const;

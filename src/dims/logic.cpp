@@ -8,6 +8,9 @@ namespace onnxport {
 namespace {
 
 Cond decided(Cond cond) {
+  // Intervals know nothing of NaN.
+  if (std::ranges::any_of(cond.symbols(), [](Expr s) { return s.sort() == Sort::Real; }))
+    return cond;
   const Interval range = universal_bounds(cond);
   return range.is_point() ? Expr::boolean(range.low != 0) : cond;
 }

@@ -1,5 +1,7 @@
 #include "dims/point.h"
 
+#include <bit>
+
 #include "support/diagnostic.h"
 #include "support/lists.h"
 
@@ -21,6 +23,11 @@ void Point::set(const std::string& name, int64_t value) {
   known_.clear();
 }
 
+void Point::assign(Expr symbol, Expr constant) {
+  set(symbol.name(),
+      symbol.sort() == Sort::Real ? std::bit_cast<int64_t>(constant.number()) : constant.integer());
+}
+
 Expr Point::value(Expr e) const {
   if (e.is_constant()) return e;
   if (const auto found = known_.find(e); found != known_.end()) return found->second;
@@ -29,6 +36,8 @@ Expr Point::value(Expr e) const {
     switch (e.kind()) {
       case Kind::Symbol: {
         const auto size = sizes_.find(e.name());
+        if (e.sort() == Sort::Real)
+          return Expr::real(size != sizes_.end() ? std::bit_cast<double>(size->second) : 1);
         if (size != sizes_.end()) return size->second;
         if (e.name().starts_with('?')) return kTypicalSize;
         throw Error("stale-size", "the size `{}` comes from another export", e.name())
@@ -60,10 +69,10 @@ bool Point::satisfies(Cond cond) const {
 }
 
 std::string Point::str() const {
-  return join(
-      mapped(sizes_,
-             [](const auto& size) { return fmt::format("{}={}", size.first, size.second); }),
-      " ");
+  std::vector<std::string> texts;
+  for (const auto& [name, size] : sizes_)
+    if (!name.starts_with('?')) texts.push_back(fmt::format("{}={}", name, size));
+  return join(texts, " ");
 }
 
 }  // namespace onnxport

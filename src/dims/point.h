@@ -23,6 +23,9 @@ using Ranges = std::map<std::string, Range>;
 class Point {
  public:
   void set(const std::string& name, int64_t value);
+  void assign(Expr symbol, Expr constant);
+  bool has(Expr symbol) const { return sizes_.contains(symbol.name()); }
+  /// A real variable is held as its bits.
   const std::map<std::string, int64_t>& sizes() const { return sizes_; }
 
   /// The constant that `e` is here.
@@ -32,7 +35,7 @@ class Point {
   /// False also where `cond` has no value, as after a division by zero.
   bool satisfies(Cond cond) const;
 
-  /// "B=2 H=7"
+  /// "B=2 H=7", without the anonymous symbols.
   std::string str() const;
   bool operator==(const Point& other) const { return sizes_ == other.sizes_; }
 

@@ -10,14 +10,15 @@ namespace onnxport {
 namespace {
 
 constexpr double kLargestSize = 0x1p31;
+constexpr int64_t kLargestVariable = int64_t{1} << 62;
 constexpr int64_t kMostRemainders = 1024;
 constexpr int kSearchPerRemainder = 256;
 using Box = std::vector<Interval>;
 
 /// An anonymous size has no declared range, and may be 0.
 Range range_of(Dim symbol, const Ranges& ranges) {
-  const auto found = ranges.find(symbol.name());
-  return found != ranges.end() ? found->second : Range{.low = 0};
+  if (const auto found = ranges.find(symbol.name()); found != ranges.end()) return found->second;
+  return symbol.is_variable() ? Range{-kLargestVariable, kLargestVariable} : Range{.low = 0};
 }
 
 /// Without the values that it has cached, which may be many.
@@ -41,7 +42,9 @@ class Search {
     boxes_ = {mapped(symbols_, [&](Dim symbol) {
       const Range range = range_of(symbol, ranges);
       const auto low = static_cast<double>(range.low);
-      return Interval{low, std::max(low, std::min(static_cast<double>(range.high), kLargestSize))};
+      const auto high = static_cast<double>(range.high);
+      return Interval{low,
+                      symbol.is_variable() ? high : std::max(low, std::min(high, kLargestSize))};
     })};
     for (; !boxes_.empty() && budget > 0; --budget) {
       const Box box = std::move(boxes_.back());
@@ -98,9 +101,9 @@ class Search {
 
   void split(const Box& box, size_t axis) {
     const auto [low, high] = box[axis];
-    // Wide ranges are cut near their low end, where real sizes are.
-    const double middle =
-        std::floor(std::min((low + high) / 2, 2 * std::max(low, wanted_[axis]) + 16));
+    // Wide ranges are cut near zero, where real sizes are.
+    const double reach = 2 * std::max({low, -high, std::abs(wanted_[axis])}) + 16;
+    const double middle = std::floor(std::clamp((low + high) / 2, -reach, reach));
     Box lower = box, upper = box;
     lower[axis].high = middle;
     upper[axis].low = middle + 1;
@@ -137,13 +140,6 @@ int64_t period_of(Expr e, Dim symbol, std::unordered_map<Expr, int64_t>& known) 
   return known[e] = capped(period);
 }
 
-Expr substituted(Expr e, std::unordered_map<Expr, Expr>& known) {
-  if (const auto found = known.find(e); found != known.end()) return found->second;
-  const Expr result =
-      rebuild(e, mapped(e.args(), [&](Expr arg) { return substituted(arg, known); }));
-  return known[e] = result;
-}
-
 /// Writes a size as period * n + remainder for each remainder in turn. That removes its divisions,
 /// and so settles claims that intervals could only check size by size.
 Solution solve_by_remainders(const std::vector<Cond>& conds, const Ranges& ranges,
@@ -163,8 +159,9 @@ Solution solve_by_remainders(const std::vector<Cond>& conds, const Ranges& range
                                    floor_div(range.high - remainder, period).integer()};
       if (steps.low > steps.high) continue;
       const Dim size = period * symbol + remainder;
-      std::unordered_map<Expr, Expr> known = {{symbol, size}};
-      const auto simpler = mapped(conds, [&](Cond cond) { return substituted(cond, known); });
+      const auto simpler = mapped(conds, [&](Cond cond) {
+        return substitute(cond, [&](Dim other) { return other == symbol ? size : other; });
+      });
       Solution found = solve(simpler, scaled, scaled_near, kSearchPerRemainder);
       if (found.status == Solution::Status::Unknown)
         found = solve_by_remainders(simpler, scaled, scaled_near, most_cases / period);
@@ -196,6 +193,9 @@ Solution solve(const std::vector<Cond>& conds, const Ranges& ranges, const Point
     parts = parts + (cond.kind() == Kind::And ? cond.args() : std::vector{cond});
   for (const Cond cond : parts)
     if (contains(parts, !cond)) return {Solution::Status::None, {}};
+  const auto is_real = [](Expr symbol) { return symbol.sort() == Sort::Real; };
+  if (std::ranges::any_of(parts, [&](Cond c) { return std::ranges::any_of(c.symbols(), is_real); }))
+    return {};
   Solution found = Search(parts, near).run(ranges, budget);
   if (found.status != Solution::Status::Unknown || budget < kFullSearch) return found;
   try {

@@ -114,10 +114,14 @@ Val Builder::sizes(DType dtype, const Ints& shape, const std::vector<Expr>& elem
                       {{dtype, wide.shape()}})
         ->outputs[0];
   }
-  Value*& value = leaves_[Key('s', dtype, shape, typed).take()];
+  return symbolic({dtype, {shape.begin(), shape.end()}}, typed);
+}
+
+Val Builder::symbolic(const TensorType& type, const std::vector<Expr>& elements) {
+  Value*& value = leaves_[Key('s', type, elements).take()];
   if (value == nullptr) {
-    value = model_.add_value({dtype, {shape.begin(), shape.end()}});
-    value->elements = typed;
+    value = model_.add_value(type);
+    value->elements = elements;
   }
   return value;
 }

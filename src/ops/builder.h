@@ -79,6 +79,10 @@ class Builder {
   /// many. `use` completes "this size is used ...", as in "as a kernel size".
   virtual Expr pin(Expr e, std::string_view use);
 
+ protected:
+  /// What `sizes` gives for elements that are not all constants.
+  virtual Val symbolic(const TensorType& type, const std::vector<Expr>& elements);
+
  private:
   Val add_constant(const Tensor& tensor);
 

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "ops/inference.h"
+#include "ops/open.h"
 
 namespace onnxport {
 namespace {
@@ -46,7 +47,7 @@ Dim requested_size(const Request& r, int64_t axis, Dim entry) {
   if (r.attribute<int64_t>("allowzero", 0) != 0) {
     require(ge(entry, 0));
     // Sizes from a lowering never stand for -1, but an entry that a file computes may.
-    return r.input(1)->producer == nullptr || prove(ge(entry, 0)) ? entry : open_size();
+    return is_sizes(r.input(1)) || prove(ge(entry, 0)) ? entry : open_size();
   }
   if (!x->type.ranked) return prove(gt(entry, 0)) ? entry : open_size();
   if (entry == 0) return x.dim(axis);

@@ -42,6 +42,8 @@ Val SizeNodes::joined(DType dtype, const std::vector<Expr>& elements) {
 
 Val SizeNodes::compute(Expr e) {
   const DType dtype = dtype_of(e.sort());
+  for (const auto& [cond, flag] : flags_)
+    if (e == cond || e == !cond) return e == cond ? flag : apply("Not", {flag}, dtype);
   const auto arg = [&](size_t i) { return vector_of(e.arg(i)); };
   switch (e.kind()) {
     case Kind::Constant: return builder_.sizes(dtype, {1}, {e});

@@ -13,6 +13,8 @@ class SizeNodes {
 
   /// `vector` is int64 of shape [1].
   void define(Dim symbol, Val vector) { vectors_[symbol] = vector; }
+  /// `flag` is a bool of shape [1].
+  void define_flag(Cond cond, Val flag) { flags_[cond] = flag; }
   /// Of shape [1]: int64, float64 or bool, by the sort of `e`.
   Val vector_of(Expr e);
   /// A computed tensor with the type and the elements of `sizes`.
@@ -34,7 +36,7 @@ class SizeNodes {
            const TensorType& type);
 
   Builder& builder_;
-  std::unordered_map<Expr, Val> vectors_;
+  std::unordered_map<Expr, Val> vectors_, flags_;
 };
 
 }  // namespace onnxport

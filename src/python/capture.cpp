@@ -11,6 +11,7 @@
 #include "python/numbers.h"
 #include "python/snapshot.h"
 #include "python/tensors.h"
+#include "python/values.h"
 #include "trace/aliasing.h"
 
 namespace onnxport::python {
@@ -36,10 +37,8 @@ nb::list shape(Session& session, nb::handle tensor) {
   return numbers_for(session, session.tracker().read(tensor).shape());
 }
 
-nb::list elements(Session& session, nb::handle tensor) {
-  const Val value = session.tracker().read(tensor);
-  if (!value->elements) throw value_dependent();
-  return numbers_for(session, *value->elements);
+nb::object item(Session& session, nb::handle tensor) {
+  return number_for(session, item_of(session, tensor));
 }
 
 /// `tensor` holds what `numbers` are at the present sizes.
@@ -107,7 +106,8 @@ void refuse_untraced(Session& session, nb::handle reason) {
 
 void refuse_join(Session& session, nb::handle reason) {
   const Branch& branch = session.region().first_branch().value();
-  throw Error("unjoinable-branch", "one file cannot hold both sides of `{}`", branch.cond.str())
+  throw Error("unjoinable-branch", "one file cannot hold both sides of {}",
+              is_anonymous(branch.cond) ? "this condition" : subject_of(branch.cond))
       .at(branch.where)
       .note(from_str(reason))
       .help(session.recorder().advice_for(branch.cond));
@@ -123,8 +123,11 @@ nb::object join_tensors(Session& session, const Objects& by_run) {
       places.push_back(tracker.place_of(by_run[run]));
       values.push_back(Memory::read(*places.back()));
     });
+  if (std::ranges::any_of(values, [&](Val x) {
+        return x.dtype() != values[0].dtype() || x.rank() != values[0].rank();
+      }))
+    return nb::none();
   const std::optional<Val> value = session.region().join(values);
-  if (!value) return nb::none();
   const bool is_constant = values[0].is(*value) && std::ranges::all_of(places, &Place::is_constant);
   if (is_constant && !places[0]->storage->preexisting) return by_run[0];
   const nb::object joined = alias_of(by_run[0]);
@@ -135,7 +138,7 @@ nb::object join_tensors(Session& session, const Objects& by_run) {
 }
 
 nb::object join_numbers(Session& session, const Objects& by_run) {
-  const auto exprs = mapped(by_run, [](nb::handle number) { return expr_of(number).value(); });
+  const auto exprs = mapped(by_run, [](nb::handle number) { return expr_of(number); });
   return number_for(session, session.region().join(exprs));
 }
 
@@ -189,7 +192,7 @@ void bind_capture(nb::module_& module) {
       .def("is_traced", served(is_traced), nb::arg().none())
       .def("unrecorded", served(unrecorded))
       .def("shape", served(shape))
-      .def("elements", served(elements))
+      .def("item", served(item))
       .def("hold_sizes", served(hold_sizes))
       .def("is_known", served(is_known))
       .def("is_dense", served(is_dense))

@@ -5,10 +5,12 @@
 #include "ops/ops.h"
 #include "python/arguments.h"
 #include "python/errors.h"
+#include "python/kernel.h"
 #include "python/numbers.h"
 #include "python/results.h"
 #include "python/schema.h"
 #include "python/tensors.h"
+#include "python/values.h"
 #include "trace/aliasing.h"
 #include "trace/strides.h"
 
@@ -108,7 +110,7 @@ class Dispatch {
     operands_ = tensors_in(args_);
     stand_ins_ = tensors_in(args);
     nb::object result = is_lasting ? session_.hooks().attr("outside_inference")(op_, args, kwargs)
-                                   : op_(*args, **kwargs);
+                                   : run_operator(session_, op_, args, kwargs);
     // Whatever the memory held must not reach the file.
     if (schema_.stem.starts_with("empty") || schema_.stem.starts_with("new_empty"))
       result.attr("zero_")();
@@ -200,7 +202,8 @@ class Dispatch {
       throw Error("lost-tensor", "this writes into memory that a NumPy array shares")
           .help("write to a `clone()`");
     if (call.in_place) Memory::prepare_write(*target, true);
-    nb::object result = run_kernel_at_legal_sizes(call);
+    nb::object result =
+        run_at_legal_sizes(session_, op_, call, tensors_in(args_), [&] { return run_kernel(); });
     Objects results = tensors_in(result);
     if (!results.empty()) call.dtype = dtype_from(results[0].attr("dtype"));
     Vals values;
@@ -211,7 +214,7 @@ class Dispatch {
       return go_on_without(error, result);
     }
     if (call.in_place) values = {stored_in(*call.args[0].get<Val>(), values.at(0))};
-    check(values, results);
+    check_results(session_, schema_, values, results);
 
     if (call.in_place) memory_.write(*target, values[0]);
     if (schema_.changes_view)
@@ -223,64 +226,6 @@ class Dispatch {
     nb::list tracked;
     for (const nb::object& tensor : results) tracked.append(tensor);
     return result.type()(tracked);
-  }
-
-  /// Sizes found for the other side of a branch may break a requirement that is met only now.
-  nb::object run_kernel_at_legal_sizes(Call call) {
-    Recorder& recorder = session_.recorder();
-    for (;;) {
-      try {
-        return run_kernel();
-      } catch (const nb::python_error& error) {
-        if (!error.matches(PyExc_Exception)) throw;
-        if (!operands_.empty()) call.dtype = dtype_from(operands_[0].attr("dtype"));
-        const Lowered lowered = try_to_lower(call);
-        if (lowered == Lowered::Rejected) throw;  // under a recorded condition
-        if (recorder.epoch() != 0 && lowered == Lowered::Yes) {
-          if (session_.facts().point_is_legal()) throw recorder.untraced(shown(error.value()));
-          if (recorder.move_to_legal_sizes()) continue;
-        }
-        recorder.refuse_unless_raising(
-            Error("caught-exception", "the model catches an error that other inputs may not raise")
-                .at(*recorder.where())
-                .note(shown(error.value()))
-                .help("test the sizes with `if` instead"));
-        throw;
-      }
-    }
-  }
-
-  enum class Lowered : uint8_t { Yes, No, Rejected };
-
-  static Lowered try_to_lower(const Call& call) {
-    try {
-      lower(call);
-      return Lowered::Yes;
-    } catch (const Error& error) {
-      return error.diagnostic.code == Recorder::kRejected ? Lowered::Rejected : Lowered::No;
-    } catch (const std::logic_error&) {  // lowerings count on arguments that PyTorch accepts
-      return Lowered::No;
-    }
-  }
-
-  void check(Vals values, Objects results) {
-    for (size_t i = std::min(values.size(), results.size()); i-- > 0;) {
-      if (values[i]) continue;  // a lowering may leave out a by-product
-      values.erase(values.begin() + static_cast<int64_t>(i));
-      results.erase(results.begin() + static_cast<int64_t>(i));
-    }
-    const Point& point = session_.facts().point();
-    const auto describe = [](DType dtype, const Ints& shape) {
-      return TensorType{dtype, {shape.begin(), shape.end()}};
-    };
-    const auto ours =
-        mapped(values, [&](Val x) { return describe(x.dtype(), point.integers(x.shape())); });
-    const auto theirs = mapped(
-        results, [&](nb::handle x) { return describe(dtype_from(x.attr("dtype")), shape_of(x)); });
-    if (ours != theirs)
-      throw Error("internal", "onnxport's `{}` gives {}, but PyTorch's gives {}", schema_.name,
-                  join(mapped(ours, &TensorType::str)), join(mapped(theirs, &TensorType::str)))
-          .help("please report this");
   }
 
   /// Returns the object that the model gets.
@@ -318,11 +263,10 @@ class Dispatch {
 
   /// `item` and its kin.
   nb::object read_value() {
-    if (schema_.stem != "item" && schema_.stem != "_local_scalar_dense") throw value_dependent();
-    const Val tensor = tracker_.read(given_[0]);
-    if (!tensor->elements) throw value_dependent();
-    if (tensor->elements->size() != 1) return run_kernel();  // which raises
-    return plain_number(session_.recorder().pin(tensor->elements->front(), "as a plain number"));
+    if (schema_.stem != "item" && schema_.stem != "_local_scalar_dense") throw unsupported();
+    const Expr item = item_of(session_, given_[0]);
+    if (session_.calling == nullptr || item.sort() == Sort::Bool) return number_for(session_, item);
+    return plain_number(session_.recorder().pin(item, "as a plain number"));
   }
 
   Error unsupported() const {
@@ -411,12 +355,6 @@ class Dispatch {
 };
 
 }  // namespace
-
-Error value_dependent() {
-  return Error("value-dependent", "Python reads a value here that depends on the inputs")
-      .note("branches, loops and sizes that depend on the values of tensors are not supported")
-      .help("keep it a tensor, as with `torch.where` for a branch");
-}
 
 nb::object alias_of(nb::handle tensor) { return tensor.attr("detach")(); }
 

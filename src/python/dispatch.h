@@ -16,6 +16,4 @@ nanobind::object call_native(Session& session, nanobind::handle function,
 /// Another Python object for the same memory.
 nanobind::object alias_of(nanobind::handle tensor);
 
-Error value_dependent();
-
 }  // namespace onnxport::python

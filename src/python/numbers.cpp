@@ -155,7 +155,7 @@ nb::object plain_number(Expr constant) {
 
 nb::object number_for(Session& session, Expr e) {
   if (e.sort() == Sort::Bool) return nb::bool_(session.recorder().decide(e));
-  e = session.facts().simplify(e);
+  e = session.facts().simplify(session.recorder().without_reals(e));
   if (e.is_constant()) return plain_number(e);
   return session.hooks().attr(e.sort() == Sort::Int ? "SymInt" : "SymFloat")(size_for(e));
 }

@@ -1,11 +1,7 @@
 #include "python/session.h"
 
-#include <set>
-
-#include "passes/simplify.h"
 #include "python/errors.h"
-#include "trace/entry.h"
-#include "trace/schedule.h"
+#include "trace/finish.h"
 
 namespace onnxport::python {
 namespace nb = nanobind;
@@ -67,32 +63,10 @@ void Session::raise_refusal() const {
 }
 
 void Session::finish(const nb::list& outputs) {
-  for (const Requirement& requirement : facts().essential_requirements())
-    if (requirement.whole().is_false())
-      throw Error("unsupported-operator", "onnxport cannot export this operator at these sizes")
-          .at(requirement.where)
-          .help("compute this with other operators, or outside the exported model");
-    else if (!signature_.example.satisfies(requirement.whole()))
-      throw Error("unsupported-operator", "onnxport can export this only where `{}`",
-                  requirement.cond.str())
-          .at(requirement.where)
-          .note(fmt::format("the example has {}", signature_.example.str()))
-          .help("give these sizes fixed values in the shapes");
-  Vals values;
-  for (const nb::handle output : outputs) values.push_back(tracker_->read(output[1]));
-  Graph scheduled = schedule(*recorder_, values);
-  Graph& graph = capture_.model->graph;
-  graph.nodes = std::move(scheduled.nodes);
-  graph.outputs = std::move(scheduled.outputs);
-  simplify_captured(*capture_.model, facts());
-  std::set<std::string> taken;
-  for (const Value* input : graph.inputs) taken.insert(input->name);
-  for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    std::string name = from_str(outputs[i][0]);
-    while (!taken.insert(name).second) name += ".out";
-    graph.outputs[i]->name = name;
-  }
-  add_entry(capture_, signature_);
+  std::vector<std::pair<std::string, Val>> named;
+  for (const nb::handle output : outputs)
+    named.emplace_back(from_str(output[0]), tracker_->read(output[1]));
+  finish_capture(*recorder_, named);
 }
 
 Capture Session::close() {

@@ -1,10 +1,9 @@
 // The state of one capture, shared by the hooks that PyTorch and Python call.
 #pragma once
 
-#include <utility>
-
 #include "python/locator.h"
 #include "python/tracker.h"
+#include "support/setting.h"
 #include "trace/region.h"
 
 namespace onnxport::python {
@@ -15,20 +14,6 @@ struct NativeCall {
   nanobind::tuple args;
   nanobind::dict kwargs;
   std::vector<Expr> unwrapped;  // and not yet put back into an operator's arguments
-};
-
-/// Sets a variable until the end of the block.
-template <typename T>
-class Setting {
- public:
-  Setting(T& variable, T value) : variable_(variable), before_(std::exchange(variable, value)) {}
-  Setting(const Setting&) = delete;
-  Setting& operator=(const Setting&) = delete;
-  ~Setting() { variable_ = before_; }
-
- private:
-  T& variable_;
-  T before_;
 };
 
 /// The model runs in attempts: one that meets code in need of rewriting ends early.
@@ -74,7 +59,7 @@ class Session {
   /// Withdraws a refusal that has this code, for a caller that has a better one.
   bool withdraw_refusal(std::string_view code);
 
-  bool is_static() const { return signature_.origins.empty(); }
+  bool is_static() const { return signature_.origins.empty() && !recorder_->has_readings(); }
   nanobind::handle hooks() const { return hooks_; }
   Recorder& recorder() { return *recorder_; }
   Facts& facts() { return *capture_.facts; }

@@ -8,6 +8,15 @@
 namespace onnxport::python {
 namespace nb = nanobind;
 
+nb::object stand_in_for(const TensorType& type, const Point& point, nb::handle neighbour) {
+  const Ints shape = point.integers(type.shape);
+  const nb::object dtype =
+      nb::module_::import_("torch").attr(std::string(name_of(type.dtype)).c_str());
+  const bool is_large = point.integer(product(type.shape)) > kMostComputedElements;
+  return neighbour.attr(is_large && is_float(type.dtype) ? "new_empty" : "new_zeros")(
+      shape, nb::arg("dtype") = dtype);
+}
+
 Tracker::Tracker(nb::object name_of_older)
     : name_of_older_(std::move(name_of_older)),
       tensor_class_(nb::module_::import_("torch").attr("Tensor")) {}
@@ -64,15 +73,16 @@ const PlacePtr& Tracker::place_of(nb::handle tensor) {
 
 nb::object Tracker::at_present_sizes(nb::handle tensor) {
   const Entry& entry = entry_of(tensor);
-  if (entry.epoch == recorder_->epoch() || entry.place->bytes) return nb::borrow(tensor);
+  const bool is_fresh = entry.epoch == recorder_->epoch();
+  if ((is_fresh && entry.epoch == 0) || entry.place->bytes) return nb::borrow(tensor);
   const Val value = Memory::read(*entry.place);
   const Point& point = recorder_->facts().point();
   const Ints shape = point.integers(value.shape());
-  if (value->elements) {
+  if (value->elements && !is_fresh) {
     const auto number = [&](Expr e) { return point.value(e).number(); };
     return tensor.attr("new_tensor")(mapped(*value->elements, number)).attr("reshape")(shape);
   }
-  return shape == shape_of(tensor) ? nb::borrow(tensor) : tensor.attr("new_zeros")(shape);
+  return shape == shape_of(tensor) ? nb::borrow(tensor) : stand_in_for(value->type, point, tensor);
 }
 
 }  // namespace onnxport::python

@@ -7,6 +7,13 @@
 
 namespace onnxport::python {
 
+/// Away from the example, tensors with more elements than this are never computed.
+constexpr int64_t kMostComputedElements = 1 << 18;
+
+/// A tensor on the device of `neighbour` whose values mean nothing.
+nanobind::object stand_in_for(const TensorType& type, const Point& point,
+                              nanobind::handle neighbour);
+
 class Tracker {
  public:
   /// `name_of_older` gives the name, which may be empty, of a tensor that existed before the

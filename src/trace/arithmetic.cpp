@@ -57,7 +57,18 @@ Result masked(Expr a, Expr mask) {
   return {};
 }
 
+/// A real reading may be NaN, for which the usual identities of comparisons fail.
+Result compared_as_read(std::string_view operation, Expr a, Expr b) {
+  if (!is_anonymous(is_whole(a) ? 0 : a) && !is_anonymous(is_whole(b) ? 0 : b)) return {};
+  const Cond same = a == b ? lt(a, Expr::real(INFINITY)) | gt(a, 0) : eq(a, b);
+  if (operation == "eq" || operation == "ne") return operation == "eq" ? same : !same;
+  if (operation == "le" || operation == "ge")
+    return (operation == "le" ? lt(a, b) : gt(a, b)) | same;
+  return {};
+}
+
 Result binary(std::string_view operation, Expr a, Expr b, Builder& builder) {
+  if (const Result compared = compared_as_read(operation, a, b)) return compared;
   static const std::map<std::string_view, Expr (*)(Expr, Expr)> table = {
       {"add", operator+}, {"sub", operator-}, {"mul", operator*}, {"max", max},
       {"min", min},       {"eq", eq},         {"ne", ne},         {"lt", lt},

@@ -6,7 +6,7 @@
 
 namespace onnxport {
 
-/// A condition on sizes whose two sides are both in the graph.
+/// A condition whose two sides are both in the graph.
 struct Branch {
   Cond cond;
   Location where;

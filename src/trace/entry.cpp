@@ -3,6 +3,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "ops/open.h"
 #include "ops/ops.h"
 #include "ops/size_nodes.h"
 
@@ -79,13 +80,9 @@ class Entry {
       check(cond, cond.str());
   }
 
-  /// A zero that cannot be computed when a check fails. Runtimes print the failing node's name,
-  /// and optimizers keep this form.
   Val guard() {
-    const Val length = sizes_.vector_of(select(all_of(checks_), 2, 3));
-    const Val zeros = typed("Expand", {ints({0, 0}), length}, {}, {DType::Int64, {2}});
-    zeros->producer->name = "the inputs must meet: " + join(texts_, "; ");
-    return typed("ReduceSum", {zeros}, {{"keepdims", int64_t{0}}}, {DType::Int64, {}});
+    return typed(kCheck, {sizes_.vector_of(all_of(checks_))},
+                 {{"text", "the inputs must meet: " + join(texts_, "; ")}}, {DType::Int64, {}});
   }
 
   /// Makes a live tensor wait for `zero`: an input if one is read, so that the guard fails first.
@@ -101,9 +98,7 @@ class Entry {
         dtype == DType::Int64
             ? zero
             : typed("Cast", {zero}, {{"to", static_cast<int64_t>(dtype)}}, {dtype, {}});
-    // Subtracting keeps -0.0, which adding would not.
-    Value* tied =
-        typed(dtype == DType::Bool ? "Xor" : "Sub", {live, same_type}, {}, live->type).get();
+    Value* tied = typed(tying_operator(dtype), {live, same_type}, {}, live->type).get();
     if (input != graph_.inputs.end()) {
       for_each_node(graph_, [&](Node& node) { std::ranges::replace(node.inputs, live, tied); });
       return tied;
@@ -134,12 +129,41 @@ class Entry {
   std::vector<std::string> texts_;
 };
 
+/// A zero that cannot be computed when the check fails. Runtimes print the failing node's name, and
+/// optimizers keep this form.
+std::vector<Node*> spelled_out(Model& model, Node& check) {
+  const auto constant = [&](const Ints& numbers) {
+    return model.add_constant(Tensor::of(DType::Int64, {std::ssize(numbers)}, numbers));
+  };
+  Node* length = model.add_node("Where", {check.inputs[0], constant({2}), constant({3})}, {},
+                                {{DType::Int64, {1}}}, check.where);
+  Node* zeros = model.add_node("Expand", {constant({0, 0}), length->outputs[0]}, {},
+                               {{DType::Int64, {2}}}, check.where);
+  zeros->name = check.attribute<std::string>("text", "");
+  check.op = "ReduceSum";
+  check.inputs = zeros->outputs;
+  check.attributes = {{"keepdims", int64_t{0}}};
+  return {length, zeros, &check};
+}
+
+void spell_out_checks(Model& model) {
+  for_each_graph(model.graph, [&](Graph& graph) {
+    for (Node* node : std::exchange(graph.nodes, {}))
+      for (Node* part : node->op == kCheck ? spelled_out(model, *node) : std::vector{node})
+        graph.nodes.push_back(part);
+  });
+}
+
 }  // namespace
+
+// Subtracting keeps -0.0, which adding would not.
+const char* tying_operator(DType dtype) { return dtype == DType::Bool ? "Xor" : "Sub"; }
 
 void add_entry(Capture& capture, const Signature& signature) {
   capture.requirements = capture.facts->essential_requirements();
   capture.guarded = capture.facts->relied_on();
   Entry(capture, signature).build();
+  spell_out_checks(*capture.model);
 }
 
 }  // namespace onnxport

@@ -11,4 +11,7 @@ namespace onnxport {
 /// ends of the ranges that a proof used.
 void add_entry(Capture& capture, const Signature& signature);
 
+/// The operator that makes a tensor of this type wait for a zero, and leaves it as it is.
+const char* tying_operator(DType dtype);
+
 }  // namespace onnxport

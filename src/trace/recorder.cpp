@@ -1,5 +1,7 @@
 #include "trace/recorder.h"
 
+#include "ops/ops.h"
+#include "ops/rules.h"
 #include "trace/region.h"
 
 namespace onnxport {
@@ -10,8 +12,12 @@ constexpr size_t kMostValues = 8;
 
 }  // namespace
 
+std::string subject_of(Cond cond) {
+  return is_anonymous(cond) ? "the values here" : fmt::format("`{}`", cond.str());
+}
+
 Recorder::Recorder(Capture& capture, const Signature& signature, Host host)
-    : Builder(*capture.model, *capture.facts),
+    : OpenBuilder(*capture.model, *capture.facts),
       capture_(capture),
       signature_(signature),
       host_(std::move(host)) {
@@ -28,6 +34,7 @@ void Recorder::refuse_unless_raising(Error error) {
 }
 
 void Recorder::require(Cond cond) {
+  cond = without_reals(cond);
   if (facts().prove(cond)) return;
   if (regions_.empty() || !host_.may_catch()) {
     Builder::require(cond);
@@ -40,6 +47,10 @@ void Recorder::require(Cond cond) {
 
 bool Recorder::decide(Cond cond) {
   if (cond.is_constant()) return cond.is_true();
+  cond = without_reals(cond);
+  keep_to_legal_sizes();
+  for (const Expr symbol : cond.symbols())
+    if (!facts().point().has(symbol)) facts().assign(symbol, facts().point().value(symbol));
   const bool answer = facts().point().satisfies(cond);
   const Cond taken = answer ? cond : !cond;
   if (regions_.back()->retrace(taken)) return answer;
@@ -52,7 +63,26 @@ bool Recorder::decide(Cond cond) {
   return answer;
 }
 
+Expr Recorder::without_reals(Expr e) {
+  const auto is_real = [](Expr symbol) { return symbol.sort() == Sort::Real; };
+  if (is_real(e) || std::ranges::none_of(e.symbols(), is_real)) return e;
+  const Expr reading = read(sizes(dtype_of(e.sort()), {1}, {e}));
+  if (const Expr symbol = reading.symbols().at(0); !facts().point().has(symbol))
+    facts().assign(symbol, facts().point().value(e));
+  return reading;
+}
+
+void Recorder::observe(Cond cond) {
+  const Point& point = facts().point();
+  const Cond open = substitute(cond, [&](Expr s) { return point.has(s) ? point.value(s) : s; });
+  if (!open.is_constant())
+    if (const Solution found = solve({open}, {}, {}); found.status == Solution::Status::Found)
+      for (const Expr symbol : open.symbols()) facts().assign(symbol, found.point.value(symbol));
+  if (epoch_ == 0 && !point.satisfies(cond)) move_to(point);
+}
+
 bool Recorder::has_few_values(Expr e) {
+  if (e.sort() == Sort::Real && is_anonymous(e)) return false;
   std::vector<Cond> others = {ne(e, facts().point().value(e))};
   while (others.size() <= kMostValues) {
     const Solution other = facts().find(all_of(others), facts().point());
@@ -63,9 +93,16 @@ bool Recorder::has_few_values(Expr e) {
 }
 
 Error Recorder::frozen(Expr e, std::string_view use) {
+  if (is_anonymous(e))
+    return Error("value-dependent",
+                 "a number that depends on tensor values or on the pass of a "
+                 "loop is used {}",
+                 use)
+        .at(*where())
+        .help(advice_for(e));
   return Error("frozen-size", "the size `{}` varies, but is used {}", e.str(), use)
       .at(*where())
-      .note(fmt::format("the file would be right only where it is {}, as in the example; loops and "
+      .note(fmt::format("the file would be right only where it is {}, as in the example; "
                         "lookups over more than {} values of a size are not supported",
                         signature_.example.value(e).str(), kMostValues))
       .help(advice_for(eq(e, signature_.example.value(e))));
@@ -97,14 +134,24 @@ bool Recorder::move_to_legal_sizes() {
   return legal.status == Solution::Status::Found;
 }
 
+void Recorder::keep_to_legal_sizes() {
+  if (epoch_ != 0 && !facts().point_is_legal()) move_to_legal_sizes();
+}
+
 Error Recorder::untraced(const std::string& reason) {
   const Cond side = all_of(facts().assumed());
+  if (is_anonymous(side))
+    return Error("untraced-side", "the model could not be followed for other values")
+        .note("it raised: " + reason)
+        .help(advice_for(side));
   return Error("untraced-side", "the model could not be followed where `{}`", side.str())
       .note(fmt::format("at {} it raised: {}", facts().point().str(), reason))
       .help(advice_for(side));
 }
 
 std::string Recorder::advice_for(Cond cond) {
+  if (is_anonymous(cond))
+    return "keep the values in tensors, as with `torch.where` for a choice or a tensor for a table";
   const Point& example = signature_.example;
   const Cond flipped = example.satisfies(cond) ? !cond : cond;
   if (cond.symbols().size() == 1) {

@@ -1,6 +1,7 @@
 // The builder of one capture. It answers conditions on sizes and remembers the sides left open.
 #pragma once
 
+#include "ops/open.h"
 #include "trace/capture.h"
 #include "trace/memory.h"
 #include "trace/signature.h"
@@ -9,7 +10,7 @@ namespace onnxport {
 
 class Region;
 
-class Recorder : public Builder {
+class Recorder : public OpenBuilder {
  public:
   /// What the recorder must ask of the running program.
   struct Host {
@@ -24,6 +25,8 @@ class Recorder : public Builder {
   Recorder(Capture& capture, const Signature& signature, Host host);
 
   const Vals& inputs() const { return inputs_; }
+  Capture& capture() { return capture_; }
+  const Signature& signature() const { return signature_; }
   Memory& memory() { return memory_; }
 
   /// Where the model may catch the failure, both sides are recorded instead.
@@ -40,6 +43,15 @@ class Recorder : public Builder {
   /// After a requirement was found that the present sizes break: moves to sizes that reach the
   /// same place and meet it, if there are any.
   bool move_to_legal_sizes();
+  /// The same, if the run has left the example and the present sizes break a requirement.
+  void keep_to_legal_sizes();
+  /// From here on, the real tensors are stand-ins.
+  void move_to(Point point);
+  /// `cond` holds of the real tensors. Readings that have no value yet get one that meets it.
+  void observe(Cond cond);
+  /// An integer or a condition that has real readings in it becomes a reading of its own, since
+  /// nothing can be proved of those.
+  Expr without_reals(Expr e);
 
   /// How to change the ranges so that `cond` keeps the answer that it has at the example.
   std::string advice_for(Cond cond);
@@ -52,11 +64,11 @@ class Recorder : public Builder {
 
   /// Choices made at the same join can share one If.
   std::unordered_map<const Node*, size_t>& choice_groups() { return choice_groups_; }
+  size_t new_choice_group() { return ++forks_; }
 
  private:
   friend class Region;
 
-  void move_to(Point point);
   bool has_few_values(Expr e);
   Error frozen(Expr e, std::string_view use);
 
@@ -71,5 +83,8 @@ class Recorder : public Builder {
   size_t epochs_ = 0;
   size_t forks_ = 0;
 };
+
+/// For messages: "`T > 8`", or "the values here".
+std::string subject_of(Cond cond);
 
 }  // namespace onnxport

@@ -2,6 +2,9 @@
 
 #include <utility>
 
+#include "aten/complex.h"
+#include "ops/ops.h"
+#include "support/setting.h"
 #include "trace/choice.h"
 
 namespace onnxport {
@@ -15,7 +18,8 @@ Region::Region(Recorder& recorder)
     : recorder_(recorder),
       facts_(recorder.facts()),
       assumed_before_(facts_.assumed().size()),
-      entry_(facts_.point()) {
+      entry_(facts_.point()),
+      older_(recorder.sources()) {
   recorder_.regions_.push_back(this);
   recorder_.memory_.open_journal();
 }
@@ -53,18 +57,43 @@ bool Region::start_run() {
     if (!runs_.empty()) {
       facts_.move_to(runs_[0].point);
       recorder_.epoch_ = runs_[0].epoch;
-      record_outcomes(root_);
+      join_sources();
     }
     return false;
   }
-  if (++started_ > kMostRuns)
-    throw Error("too-many-paths",
-                "the sizes choose among more than {} ways through the model from here", kMostRuns)
-        .at(root_.branch->where)
-        .note(fmt::format("the first condition is `{}`", root_.branch->cond.str()))
-        .help(recorder_.advice_for(root_.branch->cond));
+  if (++started_ > kMostRuns) {
+    Error error("too-many-paths", "there are more than {} ways through the model from here",
+                kMostRuns);
+    if (!is_anonymous(root_.branch->cond))
+      error.note(fmt::format("the first condition is `{}`", root_.branch->cond.str()));
+    throw error.at(root_.branch->where).help(recorder_.advice_for(root_.branch->cond));
+  }
+  recorder_.sources() = older_;
   cursor_ = &root_;
   return true;
+}
+
+/// A reading that some runs made is 0 after the others.
+void Region::join_sources() {
+  OpenBuilder::Sources joined = runs_[0].sources;
+  if (root_.branch) {
+    for (const Run& run : runs_) joined.insert(run.sources.begin(), run.sources.end());
+    for (auto& [symbol, source] : joined)
+      source = join(mapped(runs_, [&, wanted = symbol, like = source](const Run& run) {
+        const auto found = run.sources.find(wanted);
+        return found != run.sources.end() ? found->second : recorder_.sizes(like.dtype(), {1}, {0});
+      }));
+  }
+  recorder_.sources() = std::move(joined);
+}
+
+void Region::drop_run(size_t run) {
+  runs_[run].leaf->state = Fork::State::Failed;
+  const Run& kept = *std::ranges::find_if(
+      runs_, [](const Run& other) { return other.leaf->state == Fork::State::Finished; });
+  facts_.move_to(kept.point);
+  recorder_.epoch_ = kept.epoch;
+  join_sources();
 }
 
 void Region::record_outcomes(const Fork& fork) {
@@ -105,7 +134,9 @@ bool Region::retrace(Cond taken) {
 
 void Region::fork(Cond taken) {
   cursor_->branch = {taken, *recorder_.where(), facts_.assumed()};
-  cursor_->id = ++recorder_.forks_;
+  cursor_->test = scalar(taken, DType::Bool);
+  cursor_->id = recorder_.new_choice_group();
+  forks_on_values_ |= is_anonymous(taken);
   cursor_->if_true = std::make_unique<Fork>();
   cursor_->if_false = std::make_unique<Fork>();
   descend();
@@ -131,8 +162,8 @@ void Region::finish_run() {
   while (cursor_->branch) descend();
   cursor_->run = runs_.size();
   std::vector<Cond> conds = part(facts_.assumed(), static_cast<int64_t>(assumed_before_));
-  runs_.push_back(
-      {std::move(conds), end_run(Fork::State::Finished), facts_.point(), recorder_.epoch_});
+  runs_.push_back({std::move(conds), end_run(Fork::State::Finished), facts_.point(),
+                   recorder_.epoch_, recorder_.sources(), cursor_});
 }
 
 void Region::fail_run() {
@@ -149,18 +180,28 @@ void Region::abandon() {
   if (refusal_) recorder_.refuse_unless_raising(*refusal_);
   if (!root_.branch) return;
   recorder_.regions_.back()->refuse_unless_raising(
-      Error("caught-exception", "the model catches an exception that depends on `{}`",
-            root_.branch->cond.str())
+      Error("caught-exception", "the model catches an exception that depends on {}",
+            subject_of(root_.branch->cond))
           .at(root_.branch->where)
           .help(recorder_.advice_for(root_.branch->cond)));
 }
 
 void Region::in_run(size_t run, const std::function<void()>& visit) {
   const Assuming inside(facts_, runs_[run].conds);
+  const Setting<OpenBuilder::Sources> known(recorder_.sources(), runs_[run].sources);
+  const Setting<size_t> then(recorder_.epoch_, runs_[run].epoch);
+  const Point here = facts_.point();
+  facts_.move_to(runs_[run].point);
   for (const auto& [storage, contents] : runs_[run].written)
     recorder_.memory_.store(storage, contents);
   visit();
   recorder_.memory_.roll_back();
+  facts_.move_to(here);
+}
+
+bool Region::is_older(Expr e) const {
+  return std::ranges::all_of(e.symbols(),
+                             [&](Expr s) { return !is_anonymous(s) || older_.contains(s); });
 }
 
 template <typename T, typename Choose>
@@ -176,24 +217,33 @@ T Region::join_tree(const Fork& fork, const std::vector<T>& by_run, Choose choos
   return choose(fork, if_true, side(*fork.if_false, !fork.branch->cond));
 }
 
-std::optional<Val> Region::join(const Vals& by_run) {
-  if (std::ranges::any_of(by_run, [&](Val x) {
-        return x.dtype() != by_run[0].dtype() || x.rank() != by_run[0].rank();
-      }))
-    return std::nullopt;
+Val Region::join(const Vals& by_run) {
+  const Val some = *std::ranges::find_if(by_run, &Val::get);
+  if (is_complex(some.dtype()) && !std::ranges::all_of(by_run, [&](Val z) { return z.is(some); })) {
+    const auto parts = mapped(by_run, [](Val z) { return z ? Complex::of(z) : Complex(); });
+    return Complex{join(mapped(parts, &Complex::re)), join(mapped(parts, &Complex::im))}.joined();
+  }
   return join_tree(root_, by_run, [&](const Fork& fork, Val a, Val b) {
+    if (!a && !b) return a;
     recorder_.locate(std::make_shared<Location>(fork.branch->where));
-    const Val chosen = choose(fork.branch->cond, a, b);
+    const auto blank = [&](Val like) {
+      const Setting<OpenBuilder::Sources> known(recorder_.sources(), older_);
+      return full(neutral(like.shape()), 0, like.dtype());
+    };
+    const Val chosen = choose(fork.test, a ? a : blank(b), b ? b : blank(a));
     if (is_choice(chosen->producer))
       recorder_.choice_groups_.try_emplace(chosen->producer, fork.id);
     return chosen;
   });
 }
 
-Expr Region::join(const std::vector<Expr>& by_run) const {
-  return join_tree(root_, by_run, [](const Fork& fork, Expr a, Expr b) {
-    return choose(fork.branch->cond, a, b);
-  });
+Expr Region::join(const std::vector<std::optional<Expr>>& by_run) {
+  using Item = std::optional<Expr>;
+  return join_tree(root_, by_run,
+                   [](const Fork& fork, Item a, Item b) {
+                     return a && b ? choose(fork.branch->cond, *a, *b) : a ? a : b;
+                   })
+      .value_or(0);
 }
 
 void Region::close() {
@@ -206,9 +256,10 @@ void Region::close() {
         const auto found = std::ranges::find_if(run.written, is_same);
         return found == run.written.end() ? entry.first->contents : found->second;
       });
-      joined.emplace_back(entry.first, join(by_run).value());
+      joined.emplace_back(entry.first, join(by_run));
     }
   }
+  if (!runs_.empty()) record_outcomes(root_);
   leave();
   for (const auto& [storage, contents] : joined) recorder_.memory_.store(storage, contents);
 }

@@ -1,6 +1,7 @@
 // A stretch of the model that runs once for each way through its conditions.
 #pragma once
 
+#include "trace/merge.h"
 #include "trace/recorder.h"
 
 namespace onnxport {
@@ -8,12 +9,10 @@ namespace onnxport {
 /// The owner repeats the stretch while `start_run` says so, ends each run with `finish_run` or
 /// `fail_run`, and then joins what the finished runs made. The first run is at the sizes that
 /// the region was entered with; each other one is at sizes found for it. Regions nest.
-class Region {
+class Region final : public Merge {
  public:
   explicit Region(Recorder& recorder);
-  Region(const Region&) = delete;
-  Region& operator=(const Region&) = delete;
-  ~Region();
+  ~Region() override;
 
   bool start_run();
   void finish_run();
@@ -26,12 +25,14 @@ class Region {
   /// The first condition met, if any, and where.
   const std::optional<Branch>& first_branch() const { return root_.branch; }
 
-  /// Calls `visit` with the conditions and the memory of a finished run.
-  void in_run(size_t run, const std::function<void()>& visit);
-  /// One item for each finished run becomes one that is right in all. Empty if their element
-  /// types or ranks differ.
-  std::optional<Val> join(const Vals& by_run);
-  Expr join(const std::vector<Expr>& by_run) const;
+  /// Whether any of its conditions depends on values, or on the pass of a loop.
+  bool forks_on_values() const { return forks_on_values_; }
+  /// Makes the way of a finished run a requirement not to go there. Call it before any join.
+  void drop_run(size_t run);
+
+  void in_run(size_t run, const std::function<void()>& visit) override;
+  Val join(const Vals& by_run) override;
+  Expr join(const std::vector<std::optional<Expr>>& by_run) override;
   /// Joins the writes to older tensors, and ends the region.
   void close();
 
@@ -44,6 +45,7 @@ class Region {
   struct Fork {
     enum class State : uint8_t { Open, Finished, Failed } state = State::Open;  // of a leaf
     std::optional<Branch> branch;
+    Val test;
     std::unique_ptr<Fork> if_true, if_false;
     size_t run = 0;
     size_t id = 0;
@@ -57,8 +59,12 @@ class Region {
     Contents written;
     Point point;
     size_t epoch;
+    OpenBuilder::Sources sources;
+    Fork* leaf;
   };
 
+  bool is_older(Expr e) const override;
+  void join_sources();
   void descend();
   Contents end_run(Fork::State state);
   bool move_to_open_leaf(Fork& fork, std::vector<Cond> conds);
@@ -71,12 +77,14 @@ class Region {
   Facts& facts_;
   size_t assumed_before_;
   Point entry_;
+  OpenBuilder::Sources older_;
   Fork root_;
   Fork* cursor_ = &root_;
   std::vector<Run> runs_;
   size_t started_ = 0;
   std::optional<Error> refusal_;
   bool open_ = true;
+  bool forks_on_values_ = false;
 };
 
 }  // namespace onnxport

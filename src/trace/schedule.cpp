@@ -1,9 +1,12 @@
 #include "trace/schedule.h"
 
 #include <array>
+#include <set>
 #include <unordered_set>
 
+#include "ops/loop.h"
 #include "trace/choice.h"
+#include "trace/dependence.h"
 
 namespace onnxport {
 namespace {
@@ -16,18 +19,30 @@ struct Group {
   std::array<std::unique_ptr<Scope>, 2> sides;
 };
 
-/// The main graph, or one side of an If.
+/// The part of a loop that something needs.
+struct Body {
+  LoopParts parts;
+  bool is_entered;
+  std::vector<Cond> in_pass;
+  std::unique_ptr<Scope> scope;
+  std::set<size_t> positions;
+  std::vector<Node*> results;
+};
+
+/// The main graph, one side of an If, or the body of a Loop.
 struct Scope {
   Scope* outer = nullptr;
   std::vector<Cond> conds;
+  Body* body = nullptr;
   std::unordered_set<Node*> nodes;
   std::map<size_t, Group> groups;
+  std::unordered_map<const Node*, Body> bodies;
   std::unordered_map<Value*, Value*> copies;
 };
 
 class Scheduler {
  public:
-  explicit Scheduler(Recorder& recorder) : recorder_(recorder) {}
+  explicit Scheduler(Recorder& recorder) : recorder_(recorder), model_(recorder.model()) {}
 
   Graph run(const Vals& outputs) {
     Scope main;
@@ -41,35 +56,95 @@ class Scheduler {
   }
 
  private:
-  bool is_safe_in(const Node& node, const Scope& scope) {
+  /// `granted` are the conditions of the passes that the node has been taken out of.
+  bool is_safe_in(const Node& node, const Scope& scope, const std::vector<Cond>& granted) {
     const Assuming inside(recorder_.facts(), scope.conds);
-    return std::ranges::all_of(recorder_.assumed_by(node),
-                               [&](Cond cond) { return recorder_.facts().holds_in_ranges(cond); });
+    return std::ranges::all_of(recorder_.assumed_by(node), [&](Cond cond) {
+      return contains(granted, cond) || recorder_.facts().holds_in_ranges(cond);
+    });
   }
 
   Scope& home_of(const Node& node, Scope& user) {
-    return user.outer != nullptr && is_safe_in(node, *user.outer) ? home_of(node, *user.outer)
-                                                                  : user;
+    Scope* home = &user;
+    for (std::vector<Cond> granted; home->outer != nullptr; home = home->outer) {
+      if (const Body* body = home->body) {
+        if (dependence_.reads_loop(node, body->parts.depth)) break;
+        if (body->is_entered) granted = granted + body->in_pass;
+      }
+      if (!is_safe_in(node, *home->outer, granted)) break;
+    }
+    return *home;
   }
 
-  void place(Node& node, Scope& user) {
-    for (const Scope* scope = &user; scope != nullptr; scope = scope->outer)
-      if (scope->nodes.contains(&node)) return;
+  Scope& place(Node& node, Scope& user) {
+    for (Scope* scope = &user; scope != nullptr; scope = scope->outer)
+      if (scope->nodes.contains(&node)) return *scope;
+    if (node.op == kPlaceholder) return place_placeholder(node, user);
+    if (node.op == kLoopResult) return place_result(node, user);
     Scope& home = home_of(node, user);
     home.nodes.insert(&node);
-    if (!is_choice(&node)) {
+    if (is_choice(&node)) {
+      place_choice(node, home);
+    } else if (node.op == kLoop) {
+      place_loop(node, home);
+    } else {
       for (Value* input : node.inputs) wanted_.emplace_back(input, &home);
-      return;
     }
+    return home;
+  }
+
+  void place_choice(Node& node, Scope& home) {
     const Cond cond = condition_of(node);
     Group& group = home.groups[group_of(node)];
     group.choices.push_back(&node);
+    wanted_.emplace_back(node.inputs[0], &home);
     for (const size_t side : {0, 1}) {
       if (!group.sides[side])
         group.sides[side] = std::make_unique<Scope>(
             Scope{&home, home.conds + std::vector{side == 0 ? cond : !cond}});
       wanted_.emplace_back(node.inputs[1 + side], group.sides[side].get());
     }
+  }
+
+  void place_loop(Node& node, Scope& home) {
+    const auto& [in_pass, is_entered] = recorder_.loops.at(&node);
+    Body& body =
+        home.bodies.emplace(&node, Body{LoopParts(node), is_entered, in_pass}).first->second;
+    body.scope = std::make_unique<Scope>(Scope{&home, home.conds + in_pass, &body});
+    wanted_.emplace_back(body.parts.count, &home);
+    wanted_.emplace_back(body.parts.more, body.scope.get());
+  }
+
+  void want_position(Body& body, size_t position) {
+    if (!body.positions.insert(position).second) return;
+    const LoopParts& parts = body.parts;
+    if (position < parts.first.size())
+      wanted_.emplace_back(parts.first[position], body.scope->outer);
+    wanted_.emplace_back((parts.next + parts.stacked).at(position), body.scope.get());
+  }
+
+  Scope& place_result(Node& node, Scope& user) {
+    Node& loop = *node.inputs[0]->producer;
+    Scope& home = place(loop, user);
+    Body& body = home.bodies.at(&loop);
+    if (!contains(body.results, &node)) body.results.push_back(&node);
+    want_position(body, node.attribute<int64_t>("position", 0));
+    return home;
+  }
+
+  Scope& place_placeholder(const Node& node, Scope& user) {
+    for (Scope* scope = &user; scope != nullptr; scope = scope->outer) {
+      if (scope->body == nullptr) continue;
+      const LoopParts& parts = scope->body->parts;
+      if (node.outputs[0] == parts.counter) return *scope;
+      const auto found = std::ranges::find(parts.current, node.outputs[0]);
+      if (found == parts.current.end()) continue;
+      want_position(*scope->body, found - parts.current.begin());
+      return *scope;
+    }
+    throw Error("lost-tensor", "a value leaves this loop by a way that onnxport cannot follow")
+        .at(*node.where)
+        .help("hand it on in a local variable");
   }
 
   size_t group_of(const Node& choice) {
@@ -87,9 +162,11 @@ class Scheduler {
   /// A copy, because a node that two sides need stands in both.
   Node* add(const Node& like, std::string op, const std::vector<Value*>& inputs,
             const std::vector<Value*>& outputs, Scope& scope) {
-    Node* node = recorder_.model().add_node(
-        std::move(op), mapped(inputs, [&](Value* x) { return copy_of(x, scope); }), like.attributes,
-        mapped(outputs, &Value::type), like.where);
+    Node* node =
+        model_.add_node(std::move(op), mapped(inputs, [&](Value* x) { return copy_of(x, scope); }),
+                        like.attributes, mapped(outputs, &Value::type), like.where);
+    node->domain = like.domain;
+    node->opset = like.opset;
     for (size_t i = 0; i < outputs.size(); ++i) scope.copies[outputs[i]] = node->outputs[i];
     return node;
   }
@@ -107,25 +184,60 @@ class Scheduler {
     return node;
   }
 
+  Node* emit_loop(const Node& like, Body& body, Scope& scope) {
+    const LoopParts& parts = body.parts;
+    Value* going = model_.add_value({DType::Bool, {}});
+    const auto own = [&](Value* placeholder) {
+      return body.scope->copies[placeholder] = model_.add_value(placeholder->type);
+    };
+    std::vector<Value*> inputs = {parts.count, recorder_.sizes(DType::Bool, {}, {1}).get()},
+                        taken = {own(parts.counter), going},
+                        given = {parts.more != nullptr ? parts.more : going};
+    std::vector<TensorType> types;
+    for (const size_t position : body.positions) {
+      given.push_back((parts.next + parts.stacked)[position]);
+      types.push_back(given.back()->type);
+      if (position >= parts.first.size()) continue;
+      inputs.push_back(parts.first[position]);
+      taken.push_back(own(parts.current[position]));
+      for (Dim& size : types.back().shape) size = model_.unknown_size();
+    }
+    Node* node = model_.add_node(
+        "Loop", mapped(inputs, [&](Value* x) { return copy_of(x, scope); }), {}, types, like.where);
+    for (const Node* result : body.results) {
+      const auto position = body.positions.find(result->attribute<int64_t>("position", 0));
+      Value* output = node->outputs[std::distance(body.positions.begin(), position)];
+      output->type = result->outputs[0]->type;
+      scope.copies[result->outputs[0]] = output;
+    }
+    Graph& graph = node->bodies["body"] = emit(*body.scope, given);
+    graph.inputs = std::move(taken);
+    return node;
+  }
+
   Graph emit(Scope& scope, const std::vector<Value*>& outputs) {
     std::vector<Node*> order(scope.nodes.begin(), scope.nodes.end());
     std::ranges::sort(order, {}, &Node::id);
     for (auto& [number, group] : scope.groups) std::ranges::sort(group.choices, {}, &Node::id);
     Graph graph;
     for (Node* node : order) {
-      if (!is_choice(node)) {
+      if (node->op == kComputedSizes) {
+        scope.copies[node->outputs[0]] = copy_of(node->inputs[0], scope);
+      } else if (node->op == kLoop) {
+        graph.nodes.push_back(emit_loop(*node, scope.bodies.at(node), scope));
+      } else if (!is_choice(node)) {
         graph.nodes.push_back(add(*node, node->op, node->inputs, node->outputs, scope));
       } else if (Group& group = scope.groups.at(group_of(*node)); group.choices.back() == node) {
         graph.nodes.push_back(emit_if(group, scope));
       }
     }
+    const std::unordered_set<const Node*> own(graph.nodes.begin(), graph.nodes.end());
     for (Value* output : outputs) {
       Value* copy = copy_of(output, scope);
-      if (!scope.copies.contains(output) || contains(graph.outputs, copy)) {
+      if (!own.contains(copy->producer) || contains(graph.outputs, copy)) {
         const auto& where =
             output->producer != nullptr ? output->producer->where : recorder_.where();
-        graph.nodes.push_back(
-            recorder_.model().add_node("Identity", {copy}, {}, {copy->type}, where));
+        graph.nodes.push_back(model_.add_node("Identity", {copy}, {}, {copy->type}, where));
         copy = graph.nodes.back()->outputs[0];
       }
       graph.outputs.push_back(copy);
@@ -134,6 +246,8 @@ class Scheduler {
   }
 
   Recorder& recorder_;
+  Model& model_;
+  Dependence dependence_;
   std::vector<std::pair<Value*, Scope*>> wanted_;
   std::map<std::pair<size_t, size_t>, size_t> group_numbers_;
 };

@@ -22,7 +22,8 @@ class Planner {
     add_near("odd sizes", odd);
     add_larger_sizes();
     for (const Branch& branch : capture_.branches)
-      for (const Cond side : {branch.cond, !branch.cond}) add_side(branch, side, odd);
+      if (!is_anonymous(branch.cond))
+        for (const Cond side : {branch.cond, !branch.cond}) add_side(branch, side, odd);
     return std::move(trials_);
   }
 
@@ -62,7 +63,9 @@ class Planner {
   }
 
   void add_side(const Branch& branch, Cond side, const Point& near) {
-    const Cond reached = all_of(branch.reached_when) & side;
+    std::vector<Cond> way = branch.reached_when;
+    std::erase_if(way, is_anonymous);
+    const Cond reached = all_of(way) & side;
     if (contains(sides_, reached)) return;
     sides_.push_back(reached);
     if (std::ranges::any_of(tried_, [&](const Point& point) { return point.satisfies(reached); }))

@@ -169,5 +169,5 @@ def test_caches_hold_no_sizes_afterwards(tmp_path):
 
 def test_functions_get_their_own_code_back(tmp_path):
     before = closure.__code__, torch.from_numpy, torch.compiler.is_compiling
-    assert_refused("value-dependent", lambda x: closure(x) * x.sum().item(), tmp_path)
+    assert_refused("value-dependent", lambda x: closure(x) * len(str(x.sum().item())), tmp_path)
     assert (closure.__code__, torch.from_numpy, torch.compiler.is_compiling) == before

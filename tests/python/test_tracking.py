@@ -84,7 +84,7 @@ def test_random_numbers_that_stay_unused_do_no_harm(tmp_path):
 
 def swallows_everything(x):
     try:
-        scale = x.sum().item()
+        scale = hash(x.sum().item())
     except BaseException:
         scale = 1.0
     return x * scale
@@ -98,8 +98,7 @@ def swallows_everything(x):
         ("lost-tensor", lambda x: torch.from_numpy(x.numpy() * 2)),
         ("lost-tensor", lambda x: x * (x.data_ptr() % 7)),
         ("lost-tensor", lambda x: torch.from_numpy(np.ones(8, np.float32)).add_(x[0, 0])),
-        ("value-dependent", lambda x: x + 1 if x.sum() > 0 else x),
-        ("value-dependent", lambda x: x + torch.equal(x, x.abs())),
+        ("value-dependent", lambda x: x * len(str(x.sum().item()))),
         ("value-dependent", swallows_everything),
         ("random", lambda x: x + torch.randn(8)),
     ],

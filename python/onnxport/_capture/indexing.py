@@ -22,7 +22,7 @@ def as_number(session: Session, thing: Any) -> Any:
     if is_symbolic_array(thing):
         thing = thing.tensor
     if isinstance(thing, Tensor) and session.is_traced(thing):
-        (thing,) = session.elements(thing)
+        thing = session.item(thing)
     elif isinstance(thing, Tensor):
         thing = session.unrecorded(Tensor.item, (thing,), {})
     return thing.item() if isinstance(thing, np.generic) else thing

@@ -57,17 +57,27 @@ def _stride(session: Session, tensor: Tensor, dim: int | None = None) -> Any:
 
 
 def _item(session: Session, tensor: Tensor) -> Any:
-    elements = session.elements(tensor)
-    return elements[0] if len(elements) == 1 else tensor.item()
+    return session.item(tensor)
 
 
 def _tolist(session: Session, tensor: Tensor) -> Any:
-    elements = iter(session.elements(tensor))
+    if tensor.dim() == 0:
+        return session.item(tensor)
+    rows = (indexing.get_item(session, tensor, i) for i in range(session.shape(tensor)[0]))
+    return [_tolist(session, row) for row in rows]
 
-    def nested(shape: list[int]) -> Any:
-        return [nested(shape[1:]) for _ in range(shape[0])] if shape else next(elements)
 
-    return nested(session.shape(tensor))
+def _is_equal(session: Session, a: Tensor, b: Tensor) -> bool:
+    return session.shape(a) == session.shape(b) and _all(session, torch.eq, a, b)
+
+
+def _is_close(session: Session, *args: Any, **kwargs: Any) -> bool:
+    return _all(session, torch.isclose, *args, **kwargs)
+
+
+def _all(session: Session, compare: Any, *args: Any, **kwargs: Any) -> bool:
+    each = session.call_native(compare, args, kwargs)
+    return bool(session.item(session.call_native(torch.all, (each,), {})))
 
 
 def _converted(convert: Callable[[Any], Any]) -> Callable[..., Any]:
@@ -153,6 +163,10 @@ WHOLE: dict[Any, Callable[..., Any]] = {
     Tensor.__bool__: _converted(bool),
     Tensor.is_nonzero: _converted(bool),
     torch.is_nonzero: _converted(bool),
+    Tensor.equal: _is_equal,
+    torch.equal: _is_equal,
+    Tensor.allclose: _is_close,
+    torch.allclose: _is_close,
     Tensor.__int__: _converted(int),
     Tensor.__float__: _converted(float),
     Tensor.__index__: _converted(operator.index),
