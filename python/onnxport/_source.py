@@ -24,7 +24,7 @@ class Source:
         self, model: Any, args: Any, kwargs: Any, examples: Any, state: Iterable[str] = ()
     ) -> None:
         self.model = checked_model(model)
-        self._signature = inspect.signature(self.model.forward)
+        self._signature = signature_of(self.model)
         self.parameters = list(self._signature.parameters)
         self._args, self._kwargs = _positional(args), {} if kwargs is None else kwargs
         if not isinstance(self._kwargs, Mapping):
@@ -91,6 +91,10 @@ class Source:
                     undo.callback(setattr, module, "training", module.training)
                 undo.callback(self.model.train, self.model.training)
                 self.model.eval()
+            if any(isinstance(module, torch.jit.ScriptModule) for module in self.model.modules()):
+                from onnxport._saved.translation import translated_scripts
+
+                undo.enter_context(translated_scripts(self.model))
             yield
 
     def call(self, inputs: list[torch.Tensor]) -> Named:
@@ -200,11 +204,20 @@ def to_torch(raw: RawTensor) -> torch.Tensor:
     return flat.reshape(shape).clone()
 
 
+def signature_of(model: torch.nn.Module) -> inspect.Signature:
+    """That of its `forward`, be it Python or TorchScript."""
+    if not isinstance(model.forward, torch.ScriptMethod):
+        return inspect.signature(model.forward)
+    parameter, parameters = inspect.Parameter, []
+    for given in model.forward.schema.arguments[1:]:
+        default = given.default_value if given.has_default_value() else parameter.empty
+        parameters.append(parameter(given.name, parameter.POSITIONAL_OR_KEYWORD, default=default))
+    return inspect.Signature(parameters)
+
+
 def checked_model(model: Any) -> torch.nn.Module:
     if not isinstance(model, torch.nn.Module):
         raise bad_argument(f"the model must be a torch.nn.Module, not {type(model).__name__}")
-    if isinstance(model, torch.jit.ScriptModule):
-        raise bad_argument("the model is TorchScript", "export the module that it was made from")
     if isinstance(model, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
         return checked_model(model.module)
     if hasattr(model, "_orig_mod"):  # what torch.compile wraps
