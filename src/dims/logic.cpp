@@ -7,6 +7,8 @@
 namespace onnxport {
 namespace {
 
+constexpr int kMostChoices = 64;
+
 Cond decided(Cond cond) {
   // Intervals know nothing of NaN.
   if (std::ranges::any_of(cond.symbols(), [](Expr s) { return s.sort() == Sort::Real; }))
@@ -15,8 +17,28 @@ Cond decided(Cond cond) {
   return range.is_point() ? Expr::boolean(range.low != 0) : cond;
 }
 
+/// Whether `e` is a tree of at most `choices` selects whose leaves are constants.
+bool chooses_constants(Dim e, int& choices) {
+  if (e.kind() == Kind::Sum) return e.args().size() == 1 && chooses_constants(e.arg(0), choices);
+  if (e.kind() != Kind::Select) return e.is_constant();
+  return --choices >= 0 && chooses_constants(e.arg(1), choices) &&
+         chooses_constants(e.arg(2), choices);
+}
+
+/// `test(e)` as a condition on the tests of `e`, if that only chooses among constants.
+std::optional<Cond> by_choices(Dim e, Cond (*test)(Dim)) {
+  if (int choices = kMostChoices; !chooses_constants(e, choices)) return std::nullopt;
+  const Polynomial p(e);
+  const Term term = p.terms[0];
+  const auto side = [&](size_t i) {
+    return test(term.coefficient * term.monomial.arg(i) + p.constant);
+  };
+  return select(term.monomial.arg(0), side(1), side(2));
+}
+
 Cond non_negative(Dim e) {
   if (e.is_constant()) return Expr::boolean(e.integer() >= 0);
+  if (const auto chosen = by_choices(e, non_negative)) return *chosen;
   Polynomial p(e);
   const int64_t divisor = p.content();
   for (Term& term : p.terms) term.coefficient /= divisor;
@@ -31,6 +53,7 @@ Cond non_negative(Dim e) {
 
 Cond zero(Dim e) {
   if (e.is_constant()) return Expr::boolean(e.integer() == 0);
+  if (const auto chosen = by_choices(e, zero)) return *chosen;
   Polynomial p(e);
   const int64_t divisor = p.terms[0].coefficient > 0 ? p.content() : -p.content();
   if (p.constant % divisor != 0) return Expr::boolean(false);
