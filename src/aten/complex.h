@@ -29,6 +29,11 @@ struct Complex {
   Complex each(const Function& function) const {
     return {function(re), function(im)};
   }
+  /// The same for a function that keeps zeros, after which `is_real` still holds.
+  template <typename Function>
+  Complex moved(const Function& function) const {
+    return is_real() ? of(function(re)) : each(function);
+  }
 };
 
 Val from_pairs(Val pairs);

@@ -152,6 +152,31 @@ Val running_product(ResultType dtype, const Arg& z, int64_t axis) {
   }));
 }
 
+Val product_along(ResultType dtype, const Arg& z, int64_t axis, bool keep) {
+  Complex factors = Complex::of(z, dtype);
+  if (factors.re.rank() == 0) return factors.joined();
+  // A leading 1 is the product of no factors.
+  const Complex one = Complex::of(full(with(factors.re.shape(), axis, 1), 1, factors.re.dtype()));
+  factors = {concat({one.re, factors.re}, axis), concat({one.im, factors.im}, axis)};
+  const auto last = [&](Val x) { return keep ? slice(x, axis, -1) : pick(x, axis, -1); };
+  return Complex::of(running_product(dtype, {factors.joined()}, axis)).each(last).joined();
+}
+
+Val product_of_all(ResultType dtype, const Arg& z) {
+  return product_along(dtype, {Complex::of(z, dtype).each(flatten).joined()}, 0, false);
+}
+
+Val any_norm(ResultType dtype, Val z, const Arg& order, const Arg& axes, const Arg& keep) {
+  const auto* listed = axes.get<std::vector<Arg>>();
+  const bool is_of_matrix = (listed != nullptr ? std::ssize(*listed) : z.rank()) == 2;
+  const auto* name = order.get<std::string>();
+  const Expr* p = order.get<Expr>();
+  if (name != nullptr ? *name == "nuc" : is_of_matrix && p != nullptr && decide(eq(abs(*p), 2)))
+    throw unsupported("a norm of complex matrices that needs singular values",
+                      "use the Frobenius norm");
+  return lower({"aten::linalg_norm", {{magnitudes(z)}, order, axes, keep}, dtype}).at(0);
+}
+
 /// The real lowering of `name`, with `change` applied to the first argument.
 Lowering through(const std::string& name, Val (*change)(Val)) {
   return [=](ResultType dtype, Val z, const Arg& b, const Arg& c, const Arg& d) {
@@ -241,6 +266,11 @@ void add_complex_math_lowerings(Table& table) {
   add_complex(table, "abs absolute", magnitudes);
   add_complex(table, "eq.Tensor eq.Scalar", is_equal);
   add_complex(table, "isfinite", is_finite);
+  add_complex(table, "prod", product_of_all);
+  add_complex(table, "prod.dim_int", product_along);
+  add_complex(table,
+              "linalg_norm linalg_norm.ord_str linalg_matrix_norm linalg_matrix_norm.str_ord",
+              any_norm);
   add_complex(table, "cumprod", running_product);
   add_complex(table, "vdot linalg_vecdot", inner_product);
   for (const char* name : {"linalg_vector_norm", "norm.Scalar", "norm.ScalarOpt_dim"})

@@ -28,21 +28,48 @@ double sine(int64_t steps, int64_t turn) {
   return std::sin(2 * std::numbers::pi * static_cast<double>(steps) / static_cast<double>(turn));
 }
 
-Complex by_table(const Fourier& f, const Complex& z, int64_t samples, int64_t bins) {
+/// The scaled roots of unity of `f`, to the power of row times column.
+Complex roots(const Fourier& f, int64_t rows, int64_t columns, DType dtype) {
   const int64_t n = f.length.integer();
   const auto table = [&](int64_t quarter_turns) {
     std::vector<double> entries;
-    for (const int64_t time : iota(0, samples))
-      for (const int64_t bin : iota(0, bins))
-        entries.push_back(f.scale.number() * sine(4 * time * bin + quarter_turns * n, 4 * n));
-    return Builder::current().constant_copy(Tensor::of(z.re.dtype(), {samples, bins}, entries));
+    for (int64_t row = 0; row < rows; ++row)
+      for (int64_t column = 0; column < columns; ++column)
+        entries.push_back(f.scale.number() * sine(4 * row * column + quarter_turns * n, 4 * n));
+    return Builder::current().constant_copy(Tensor::of(dtype, {rows, columns}, entries));
   };
-  const auto along_last = [&](Val x) {
-    return move_axis(with_length(x, f.axis, samples), f.axis, -1);
-  };
-  const Complex rows = z.is_real() ? Complex::of(along_last(z.re)) : z.each(along_last);
-  return matrix_product(rows, {table(1), table(f.inverse ? 0 : 2)}).each([&](Val x) {
+  return {table(1), table(f.inverse ? 0 : 2)};
+}
+
+Complex by_table(const Fourier& f, const Complex& z, int64_t samples, int64_t bins) {
+  const Complex rows =
+      z.moved([&](Val x) { return move_axis(with_length(x, f.axis, samples), f.axis, -1); });
+  return matrix_product(rows, roots(f, samples, bins, z.re.dtype())).each([&](Val x) {
     return move_axis(x, -1, f.axis);
+  });
+}
+
+/// The smaller of two factors of `n` that both suit a table, if there are such.
+std::optional<int64_t> factor_for_tables(Dim n) {
+  if (!n.is_constant() || is_power_of_two(n)) return std::nullopt;
+  for (auto factor = static_cast<int64_t>(std::sqrt(n.number()));
+       factor * kLongestTable >= n.integer(); --factor)
+    if (n.integer() % factor == 0) return factor;
+  return std::nullopt;
+}
+
+/// One step of Cooley and Tukey's method: the signal as a matrix, transformed both ways.
+Complex by_two_tables(const Fourier& f, const Complex& z, int64_t rows, int64_t bins) {
+  const int64_t columns = f.length.integer() / rows, kept = (bins + rows - 1) / rows;
+  const Complex matrices = z.moved([&](Val x) {
+    x = move_axis(with_length(x, f.axis, f.length), f.axis, -1);
+    return reshape(x, part(x.shape(), 0, -1) + Dims{rows, columns});
+  });
+  const Complex halfway =
+      by_table({-2, rows, f.inverse}, matrices, rows, rows) * roots(f, rows, columns, z.re.dtype());
+  return by_table({-1, columns, f.inverse}, halfway, columns, kept).each([&](Val x) {
+    x = reshape(transpose(x, -2, -1), part(x.shape(), 0, -2) + Dims{kept * rows});
+    return move_axis(with_length(x, -1, bins), -1, f.axis);
   });
 }
 
@@ -70,7 +97,10 @@ Complex by_node(const Fourier& f, const Complex& z, Dim bins) {
 
 Complex transform(const Fourier& f, const Complex& z, Dim bins) {
   require(ge(f.length, 1));
-  if (!suits_table(f.length)) return by_node(f, z, bins);
+  if (!suits_table(f.length)) {
+    const auto factor = factor_for_tables(f.length);
+    return factor ? by_two_tables(f, z, *factor, bins.integer()) : by_node(f, z, bins);
+  }
   const Dim given = z.re.dim(f.axis);
   const Dim samples = given.is_constant() ? max(min(given, f.length), 1) : f.length;
   return by_table(f, z, samples.integer(), bins.integer());
@@ -103,7 +133,7 @@ Val Fourier::from_half(const Complex& half) const {
   const auto weighed = [&](Val x) {
     return with_length(x, axis, half_of(length)) * along(counts, axis, x.rank());
   };
-  return whole(half.is_real() ? Complex::of(weighed(half.re)) : half.each(weighed)).re;
+  return whole(half.moved(weighed)).re;
 }
 
 }  // namespace onnxport

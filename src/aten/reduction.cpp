@@ -1,4 +1,5 @@
 // Sums, products, moments and norms, over axes or running along one.
+#include "aten/matrices.h"
 #include "aten/movement.h"
 #include "aten/numerics.h"
 #include "aten/table.h"
@@ -120,8 +121,7 @@ Val matrix_norm(Val x, const Arg& order, Ints axes, bool keep) {
   const auto* name = order.get<std::string>();
   if (name != nullptr && *name == "fro") return norm(x, 2, axes, keep);
   const double p = name != nullptr ? 2 : pinned(*order.get<Expr>(), "matrix_norm").number();
-  if (std::abs(p) == 2)
-    throw unsupported("a matrix norm that needs singular values", "use the Frobenius norm");
+  if (std::abs(p) == 2) return spectral_norm(x, order, axes, keep);
   const size_t summed = std::abs(p) == 1 ? 0 : 1;
   const Val found =
       extreme_size(norm(x, 1, {axes.at(summed)}, true), {axes.at(1 - summed)}, true, p > 0);

@@ -21,7 +21,7 @@ Complex centred_window(Val window, Length given, Dim frame, DType dtype) {
   if (window) require(eq(window.dim(0), length));
   const auto padded = [&](Val x) { return pad_constant(x, {before}, {frame - length - before}); };
   const Complex z = Complex::of({window ? window : full({length}, 1, dtype)}, dtype);
-  return z.is_real() ? Complex::of(padded(z.re)) : z.each(padded);
+  return z.moved(padded);
 }
 
 Val stft(ResultType result, Val x, Dim frame, Length hop, Length window_length, Val window,

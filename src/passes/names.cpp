@@ -33,6 +33,9 @@ void assign_names(Model& model) {
     for (Value* input : node.inputs)
       if (input != nullptr && input->constant)
         give(input, input->elements ? "const" : in_module(node, "const"));
+    for (auto& [key, body] : node.bodies)
+      for (Value* input : body.inputs)
+        give(input, input->name.empty() ? stem + "/in" : input->name);
     for (size_t i = 0; i < node.outputs.size(); ++i)
       give(node.outputs[i], node.outputs.size() == 1 ? stem : fmt::format("{}:{}", stem, i));
   });

@@ -68,6 +68,7 @@ FORMULAS = {
     "reductions": lambda z, x: (
         *(z.sum(1), z.mean(), z.cumsum(1), z.sgn().cumprod(-2), z.norm(), z.var(-1), z.std(-1)),
         *(torch.linalg.vector_norm(z, 1, 1), torch.linalg.vecdot(z, z.flip(0)), z.any(1)),
+        *(z.sgn().prod(), z.prod(-1, True), torch.linalg.norm(z), torch.linalg.matrix_norm(z, 1)),
     ),
     "products": lambda z, x: (
         *(z @ z.mH, z @ WEIGHT, z @ WEIGHT.mH, F.linear(z, WEIGHT, WEIGHT[0])),
@@ -81,7 +82,13 @@ FORMULAS = {
     "fft": lambda z, x: [
         transform(z, n, axis, norm)
         for transform in (fft.fft, fft.ifft)
-        for n, axis, norm in [(None, 1, None), (None, 0, "ortho"), (5, 1, "forward"), (6, 2, None)]
+        for n, axis, norm in [
+            (None, 1, None),
+            (None, 0, "ortho"),
+            (5, 1, "forward"),
+            (515, 2, None),
+            (6, 2, None),
+        ]
     ],
     "rfft": lambda z, x: [
         transform(x, n, axis, "ortho")
@@ -163,7 +170,7 @@ def test_transforms_at_older_opsets(opset, tmp_path):
         assert_agrees(path, model, torch.randn(shape))
 
 
-@pytest.mark.parametrize("shape", ["T", "16000", "16384", "400"])
+@pytest.mark.parametrize("shape", ["T", "16000", "16384", "1031", "1200", "400"])
 def test_long_transforms_keep_their_digits(shape, tmp_path):
     torch.manual_seed(0)
     x = torch.randn(16000 if shape == "T" else int(shape))

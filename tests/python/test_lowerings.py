@@ -372,7 +372,7 @@ def test_agrees_at_edges(name, tmp_path):
         (lambda x: x[x > 0], "data-dependent-shape"),
         (lambda x: F.one_hot(positions(x, 1)), "data-dependent-shape"),
         (lambda x: x.repeat_interleave(positions(x, 1)[0, 0], 2), "data-dependent-shape"),
-        (lambda x: torch.linalg.matrix_norm(x, 2), "unsupported-operator"),
+        (lambda x: torch.linalg.eig(x.mT @ x), "unsupported-operator"),
         (lambda x: x.double().atan(), "unsupported-operator"),
         (lambda x: sum(x.unbind(1)), "frozen-size"),
     ],
