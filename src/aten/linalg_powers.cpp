@@ -2,6 +2,8 @@
 #include <numbers>
 
 #include "aten/matrices.h"
+#include "aten/numerics.h"
+#include "ops/loop.h"
 
 namespace onnxport {
 namespace {
@@ -16,7 +18,7 @@ Val matrix_power(Val a, int64_t count) {
 
 /// Halves the matrices until a short series is exact, and squares its sum as often.
 Val exponential(Val given) {
-  constexpr int kTerms = 18, kMostHalvings = 32;
+  constexpr int kTerms = 18, kMostHalvings = 1023;
   order_of_square(given);
   const Val a = cast(given, DType::Float64), one = identity_like(a);
   const Val norm = reduce("ReduceMax", reduce("ReduceL1", a, {-1}, true), {-2}, true);
@@ -25,8 +27,9 @@ Val exponential(Val given) {
   const Vals sum = in_steps(kTerms, {one}, [&](Val step, const Vals& x) -> Vals {
     return {one + times(small, x[0]) / cast(kTerms - step, a.dtype())};
   });
-  const Vals whole = in_steps(kMostHalvings, sum, [&](Val step, const Vals& x) -> Vals {
-    return {where(cast(step, a.dtype()) < halvings, times(x[0], x[0]), x[0])};
+  const Vals whole = repeat(kMostHalvings, sum, [&](Val step, const Vals& x) -> Vals {
+    const Val left = halvings - cast(step, a.dtype());
+    return {where(left > 0, times(x[0], x[0]), x[0]), any(left > 1, iota(0, a.rank()), false)};
   });
   return cast(where(halvings <= kMostHalvings, whole[0], kNaN), given.dtype());
 }

@@ -2,12 +2,13 @@
 #include "aten/matrices.h"
 #include "aten/movement.h"
 #include "aten/numerics.h"
+#include "ops/loop.h"
 
 namespace onnxport {
 namespace {
 
-/// Jacobi's method needs about ten sweeps, and fewer for a few rows.
-constexpr int64_t kMostSweeps = 20, kSpareSweeps = 4;
+/// Most matrices settle within ten sweeps, and ill-conditioned large ones within forty.
+constexpr int64_t kMostSweeps = 100;
 
 Val sum_of_rows(Val a) { return reduce("ReduceSum", a, {-1}, true); }
 Val largest_in(Val a) { return maximum(reduce("ReduceMax", a, {-2, -1}, true), 0); }
@@ -21,22 +22,39 @@ Val next_round(Dim half) {
   return where(scalar(eq(half, 1), DType::Bool), place, where(place < half, in_front, behind));
 }
 
-/// Rotates pairs of rows until their first `width` columns are orthogonal: one-sided Jacobi.
+/// Rotates each row of the first half with its partner in the second, so that their first `width`
+/// columns become orthogonal.
+Val rotate_pairs(Val x, Dim half, Dim width) {
+  const Val top = slice(x, -2, 0, half), bottom = slice(x, -2, half);
+  const Val p = slice(top, -1, 0, width), q = slice(bottom, -1, 0, width);
+  const Val gap = sum_of_rows(q * q - p * p), overlap = sum_of_rows(p * q) * 2;
+  const Val root = op("Sqrt", {gap * gap + overlap * overlap});
+  const Val tangent =
+      where(op("Abs", {overlap}) < 1e-100, 0, overlap / where(gap < 0, gap - root, gap + root));
+  const Val cosine = 1 / op("Sqrt", {1 + tangent * tangent}), sine = cosine * tangent;
+  return concat({cosine * top - sine * bottom, sine * top + cosine * bottom}, -2);
+}
+
+Val lengths_of(Val rows) { return op("Sqrt", {sum_of_rows(rows * rows)}); }
+
+/// Whether two rows still overlap by more than rounding. The largest element is about 1.
+Val is_unsettled(Val rows) {
+  const Val own = lengths_of(rows), other = transposed(own);
+  const Val overlaps = op("Abs", {times(rows, transposed(rows))});
+  const Val is_pair = row_numbers(overlaps) < column_numbers(overlaps);
+  return any(is_pair & (overlaps > own * other * 1e-13 + (own + other) * 1e-17), {-2, -1}, true);
+}
+
+/// Makes the first `width` columns of all rows orthogonal: the one-sided method of Jacobi.
 Val orthogonalize(Val a, Dim width) {
   const Dim count = a.dim(-2), half = facts().simplify(max(floor_div(count + 1, 2), 1));
   const Val padded = concat({a, full(with(a.shape(), -2, 2 * half - count), 0, a.dtype())}, -2);
-  const Dim sweeps = select(le(count, 2), 2, min(count + kSpareSweeps, kMostSweeps));
   const Val order = next_round(half);
-  const Vals done = in_steps(sweeps * (2 * half - 1), {padded}, [&](Val, const Vals& x) -> Vals {
-    const Val top = slice(x[0], -2, 0, half), bottom = slice(x[0], -2, half);
-    const Val p = slice(top, -1, 0, width), q = slice(bottom, -1, 0, width);
-    const Val gap = sum_of_rows(q * q - p * p), overlap = sum_of_rows(p * q) * 2;
-    const Val root = op("Sqrt", {gap * gap + overlap * overlap});
-    const Val tangent =
-        where(op("Abs", {overlap}) < 1e-100, 0, overlap / where(gap < 0, gap - root, gap + root));
-    const Val cosine = 1 / op("Sqrt", {1 + tangent * tangent}), sine = cosine * tangent;
-    return {gather(concat({cosine * top - sine * bottom, sine * top + cosine * bottom}, -2), -2,
-                   order)};
+  const Vals done = repeat(kMostSweeps, {padded}, [&](Val, const Vals& before) -> Vals {
+    const Val after = repeat(2 * half - 1, before, [&](Val, const Vals& x) -> Vals {
+      return {gather(rotate_pairs(x[0], half, width), -2, order)};
+    })[0];
+    return {after, any(is_unsettled(slice(after, -1, 0, width)), iota(0, a.rank()), false)};
   });
   return slice(done[0], -2, 0, count);
 }
@@ -52,13 +70,9 @@ struct Singular {
     const Val basis = identity(batch_of(a), a.dim(-2), a.dim(-2), a.dtype());
     const Val both =
         orthogonalize(with_vectors ? concat({a / scale, basis}, -1) : a / scale, a.dim(-1));
-    const Val rows = slice(both, -1, 0, a.dim(-1)),
-              lengths = op("Sqrt", {sum_of_rows(rows * rows)});
-    // The number of sweeps is fixed, so a result that has not settled must show.
-    const Val overlaps = op("Abs", {times(rows, transposed(rows))}) * (1 - basis);
-    const Val allowed =
-        lengths * transposed(lengths) * 1e-10 + (lengths + transposed(lengths)) * 1e-16;
-    const Val values = where(any(~(overlaps <= allowed), {-2, -1}, true), kNaN, lengths * scale);
+    const Val rows = slice(both, -1, 0, a.dim(-1)), lengths = lengths_of(rows);
+    const Val values =
+        where(is_unsettled(rows) | any(is_nan(rows), {-2, -1}, true), kNaN, lengths * scale);
     return {slice(both, -1, a.dim(-1)), values, rows / where(equal(lengths, 0), 1, lengths)};
   }
 

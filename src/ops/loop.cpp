@@ -166,10 +166,10 @@ Vals repeat(Dim count, const Vals& carried,
   loop.start_pass();
   facts().assign(loop.index(), 0);
   const Vals next = body(loop.counter(), current);
+  const Cond more = next.size() > carried.size() ? number_in(next.back()) : Expr::boolean(true);
   loop.end_pass();
   Node* node = loop.finish(
-      mapped(slots, [&](int64_t i) { return Carry{carried[i], current[i], next.at(i)}; }),
-      Expr::boolean(true));
+      mapped(slots, [&](int64_t i) { return Carry{carried[i], current[i], next.at(i)}; }), more);
   keep_checks(loop.checks());
   return mapped(slots, [&](int64_t i) { return LoopBuilder::result(node, i, carried[i]->type); });
 }

@@ -6,7 +6,7 @@
 namespace onnxport {
 
 /// Runs `body` `count` times. It gets the number of the pass, an int64 scalar, and values that it
-/// must hand on with the same types and shapes.
+/// must hand on with the same types and shapes. A bool after them ends the loop once it is false.
 Vals repeat(Dim count, const Vals& carried,
             const std::function<Vals(Val index, const Vals& carried)>& body);
 

@@ -136,6 +136,15 @@ def test_agrees_at_a_small_fixed_order(name, tmp_path):
     assert_agrees(exported(model, torch.randn(2, 3, 3), tmp_path), model, torch.randn(2, 3, 3))
 
 
+def test_singular_values_of_many_magnitudes_settle(tmp_path):
+    torch.manual_seed(0)
+    left, right = linalg.qr(torch.randn(2, 100, 100, dtype=torch.float64)).Q
+    values = torch.logspace(0, -14, 100, dtype=torch.float64)
+    path = exported(Call(linalg.svdvals), left[:4, :5], tmp_path, shapes={"x": "M,N"})
+    (actual,) = run(path, left * values @ right)
+    torch.testing.assert_close(torch.from_numpy(actual), values, rtol=0, atol=1e-13)
+
+
 def test_a_small_inverse_needs_no_loop(tmp_path):
     path = exported(Call(torch.inverse), torch.randn(2, 4, 4), tmp_path, shapes={"x": "B,4,4"})
     assert "Loop" not in {node.op_type for node in onnx.load(path).graph.node}
