@@ -13,6 +13,7 @@ import torch
 from onnxport import _native
 from onnxport._arrays import RawTensor
 from onnxport._error import bad_argument, reporting
+from onnxport._gpu import running_on
 from onnxport._state import State, share_memory
 from onnxport._tree import leaves, map_tensors, tensors
 
@@ -35,6 +36,7 @@ class Source:
         self._arguments = self._by_name(self._args, self._kwargs)
         self._examples = [_inputs(self._arguments), *map(self._other_example, examples)]
         self._set_state(state)
+        self.autocast: torch.dtype | None = None  # the coarsest type that it used, once captured
         self._leaves_traces = False
         self._written: list[str] = []
         self._was_training = any(module.training for module in self.model.modules())
@@ -73,6 +75,9 @@ class Source:
             notes.append(f"not tensors, so fixed in the file: {_listed(fixed)}")
         if self._left_out:
             notes.append(f"not tensors, so not among the outputs: {_listed([*self._left_out])}")
+        if self.autocast:
+            precision = str(self.autocast).removeprefix("torch.")
+            notes.append(f"the model ran under autocast, so it is only as precise as {precision}")
         if self._written:
             changed = _listed(self._written)
             notes.append(f"the model writes to inputs, and the file does not: {changed}")
@@ -82,8 +87,12 @@ class Source:
     def evaluating(self) -> Iterator[None]:
         """Eval mode, after which the modes and the random generators are put back."""
         with contextlib.ExitStack() as undo:
-            gpus = {tensor.device for tensor in self.inputs if tensor.is_cuda}
-            undo.enter_context(torch.random.fork_rng(gpus, device_type="cuda"))
+            held = (*self.inputs, *self.model.parameters(), *self.model.buffers())
+            undo.enter_context(running_on({tensor.device for tensor in held if tensor.is_cuda}))
+            if torch.is_autocast_enabled("cpu"):  # PyTorch does this itself only for CUDA
+                mha = torch.backends.mha
+                undo.callback(mha.set_fastpath_enabled, mha.get_fastpath_enabled())
+                mha.set_fastpath_enabled(False)
             undo.callback(random.setstate, random.getstate())
             undo.callback(np.random.set_state, np.random.get_state())
             if self._was_training:

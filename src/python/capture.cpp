@@ -182,6 +182,7 @@ void bind_capture(nb::module_& module) {
       .def("stop", &Session::stop)
       .def("raise_refusal", &Session::raise_refusal)
       .def("finish", served(+[](Session& s, const nb::list& outputs) { s.finish(outputs); }))
+      .def_prop_ro("hooks", &Session::hooks, nb::sig("def hooks(self) -> typing.Any"))
       .def_ro("busy", &Session::busy)
       .def_prop_ro("stopped", &Session::stopped)
       .def_prop_ro("is_recording",

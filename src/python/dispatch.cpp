@@ -255,6 +255,8 @@ class Dispatch {
       place = Memory::view(parent, call, index, value, nullptr);
     } else {
       place = fresh_result(session_, schema_, operands_, result, value);
+      place->storage->has_repeats =
+          may_repeat(call) && value.numel() != Memory::read(*parent).numel();
       if (!may_copy) Memory::make_twins(*parent, *place);
     }
     tracker_.bind(result, place);

@@ -65,6 +65,11 @@ class TorchModel : public Exportable {
     return PythonSource(source_).run_with_noise(inputs, seed);
   }
 
+  DType computes_in() override {
+    const nb::object autocast = source_.attr("autocast");
+    return autocast.is_none() ? DType::Float64 : dtype_from(autocast);
+  }
+
   size_t state_count() override { return nb::dict(source_.attr("state").attr("buffers")).size(); }
 
   Turns run_in_turn(const Tensors& inputs, size_t calls) override {

@@ -32,7 +32,10 @@ Layout layout_of(Session& session, const Schema& schema, Layout operands, const 
     hidden_axes += !shape[i].is_constant() && now[i] <= 1 ? 1 : 0;
   }
   if (long_axes <= 1 && has_no_gaps(now, strides)) return Layout::RowMajor;
-  const bool is_row_major = strides == contiguous_strides(now);
+  const Ints row_major = contiguous_strides(now);
+  const bool is_row_major = std::ranges::all_of(iota(0, std::ssize(now)), [&](int64_t i) {
+    return strides[i] == row_major[i] || (now[i] <= 1 && schema.is_pointwise && hidden_axes <= 1);
+  });
   if (is_row_major && operands == Layout::RowMajor && (schema.is_pointwise || hidden_axes <= 1))
     return Layout::RowMajor;
   // At other sizes than the example's, the kernel got stand-ins that have lost their strides.

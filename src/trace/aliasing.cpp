@@ -1,5 +1,7 @@
 #include "trace/aliasing.h"
 
+#include "aten/complex.h"
+#include "aten/movement.h"
 #include "ops/ops.h"
 #include "trace/strides.h"
 
@@ -31,6 +33,35 @@ bool stays_contiguous(Place& place) {
   const bool leaves_no_gaps = place.view.op.starts_with("aten::select") ||
                               value.numel() == Memory::read(*place.parent).numel();
   return leaves_no_gaps && stays_contiguous(*place.parent);
+}
+
+Error overlapping_write() {
+  return Error("uncertain-alias", "this writes to a view whose elements may overlap")
+      .help("write to a `clone()`");
+}
+
+bool may_repeat(const Call& view) {
+  static const std::vector<std::string_view> stems = {
+      "aten::as_strided", "aten::broadcast_tensors", "aten::broadcast_to",
+      "aten::expand",     "aten::expand_as",         "aten::meshgrid"};
+  if (view.op == "aten::unfold")
+    return !prove(le(*view.args[2].get<Expr>(), *view.args[3].get<Expr>()));
+  return contains(stems, view.op.substr(0, view.op.find('.')));
+}
+
+Val write_through_repeats(const Call& view, size_t index, Val written) {
+  // PyTorch applies an update once for each window that holds the element.
+  if (view.op == "aten::unfold" || is_complex(written.dtype())) throw overlapping_write();
+  const Val base = *view.args[0].get<Val>(), before = lower(view).at(index);
+  Val same = equal(written, before);
+  if (is_float(base.dtype())) same = same | (op("IsNaN", {written}) & op("IsNaN", {before}));
+  Call positions = view;
+  positions.args[0].value = positions_in(base);
+  positions.dtype = DType::Int64;
+  const Val with_spare = concat({reshape(base, {base.numel()}), full({1}, 0, base.dtype())}, 0);
+  const Val stored =
+      put_flat(with_spare, where(same, base.numel(), lower(positions).at(index)), written);
+  return reshape(slice(stored, 0, 0, base.numel()), base.shape());
 }
 
 Val stored_in(Val target, Val result) {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ops/ops.h"
+#include "trace/aliasing.h"
 #include "trace/strides.h"
 
 namespace onnxport {
@@ -40,8 +41,10 @@ Error uncertain_alias() {
   return Error("uncertain-alias",
                "this in-place write reaches another tensor at some sizes and not at others")
       .at(*Builder::current().where())
-      .note("a branch may give either, and `reshape` or `contiguous` may copy or not")
-      .help("write to a `clone()`, or use `view` where the write should reach both");
+      .note(
+          "a branch may give either, or `reshape` may copy by strides that the example does not "
+          "show")
+      .help("give an example in which no size is 1, or write to a `clone()`");
 }
 
 const PlacePtr& origin_of(const Place& place) { return place.parent ? place.parent : place.source; }
@@ -65,6 +68,11 @@ bool is_current(const Place& place) {
 Place* reached_from(Place& place) {
   Place& root = place.root();
   return root.source && !prove(!shares_memory(root)) ? root.source.get() : nullptr;
+}
+
+/// A write to such a place may change more of it than was written.
+bool is_under_repeats(const Place& place) {
+  return origin_of(place) && (may_repeat(place.view) || is_under_repeats(*origin_of(place)));
 }
 
 Val where_shared(Place& place, Val as_view, Val as_copy) {
@@ -169,6 +177,7 @@ bool Memory::touches_preexisting(Place& place) {
 
 void Memory::prepare_write(Place& place, bool traced) {
   Storage& storage = *place.storage;
+  if (storage.has_repeats) throw overlapping_write();
   if (traced && !storage.contents) storage.contents = read(place.root());
   for_each_twin(storage,
                 [](Storage& twin) { twin.unknown = std::make_shared<Error>(uncertain_alias()); });
@@ -180,9 +189,10 @@ void Memory::write(Place& place, Val value) {
   Place* reached = place.parent ? place.parent.get() : reached_from(place);
   if (reached == nullptr) return;
   const Val before = read(*reached);
-  const Val after = write_through(applied_to(place.view, before), place.index, value);
+  const auto through = may_repeat(place.view) ? write_through_repeats : write_through;
+  const Val after = through(applied_to(place.view, before), place.index, value);
   write(*reached, place.parent ? after : where_shared(place, after, before));
-  remember(place, value);
+  if (!is_under_repeats(place)) remember(place, value);
 }
 
 void Memory::store(const std::shared_ptr<Storage>& storage, Val contents) {

@@ -11,6 +11,8 @@ struct Storage {
   Val contents;
   size_t born = 0;  // Memory::clock at its creation
   bool preexisting = false;
+  /// PyTorch's tensor holds elements more than once, in a way that no view here follows.
+  bool has_repeats = false;
   /// Storages that are this same memory at some sizes and not at others.
   std::shared_ptr<std::vector<std::weak_ptr<Storage>>> twins;
   /// Why the contents are unknown. It matters only if they are read.

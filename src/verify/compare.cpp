@@ -58,9 +58,13 @@ size_t count_above(const std::vector<double>& gaps, double limit) {
 
 }  // namespace
 
-Comparison compare(const Tensor& got, const Tensor& expected, const std::vector<Tensor>& noisy) {
+Comparison compare(const Tensor& got, const Tensor& expected, const std::vector<Tensor>& noisy,
+                   DType computed_in) {
   if (expected.numel() == 0) return {};
-  const double relative = relative_tolerance(expected.dtype());
+  const double relative =
+      is_float(expected.dtype())
+          ? std::max(relative_tolerance(expected.dtype()), relative_tolerance(computed_in))
+          : 0;
   const double scale = relative > 0 ? scale_of(expected) : 0;
   // An output that should be zero is all rounding error, and has no scale to go by.
   const double most_noise = std::max(kMostNoise * scale, relative);

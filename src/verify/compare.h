@@ -17,8 +17,9 @@ struct Comparison {
 };
 
 /// The tensors have one type and shape. `noisy` holds what the source gave under rounding noise:
-/// the further those are from `expected`, the further `got` may be, up to a limit.
-Comparison compare(const Tensor& got, const Tensor& expected,
-                   const std::vector<Tensor>& noisy = {});
+/// the further those are from `expected`, the further `got` may be, up to a limit. Floats get
+/// the tolerance of `computed_in` if that is coarser than their own type.
+Comparison compare(const Tensor& got, const Tensor& expected, const std::vector<Tensor>& noisy = {},
+                   DType computed_in = DType::Float64);
 
 }  // namespace onnxport

@@ -23,6 +23,8 @@ class Source {
   virtual Tensors run(const Tensors& inputs) = 0;
   /// With noise of the size of rounding errors on the inputs and on inner results.
   virtual Tensors run_with_noise(const Tensors& inputs, int seed) = 0;
+  /// A type in which the program computes results that it returns in a finer one.
+  virtual DType computes_in() { return DType::Float64; }
   /// The last inputs and the last outputs, this many of each, are the state and its next value.
   virtual size_t state_count() { return 0; }
   /// Starts from the state in `inputs`. No results if calls leave nothing behind.

@@ -150,10 +150,10 @@ class Verifier {
       if (expected[i].numel() > 0 && !ever_finite_[&output])
         ever_finite_[&output] =
             std::ranges::any_of(expected[i].numbers(), [](double x) { return std::isfinite(x); });
-      Comparison result = compare(got[i], expected[i]);
+      Comparison result = compare(got[i], expected[i], {}, source_.computes_in());
       if (result.wrong > 0) {
         if (!noisy) noisy = noisy_outputs(inputs, expected);
-        result = compare(got[i], expected[i], (*noisy)[i]);
+        result = compare(got[i], expected[i], (*noisy)[i], source_.computes_in());
         trial.needed_noise = true;
       }
       if (result.wrong > 0)

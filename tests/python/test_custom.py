@@ -152,7 +152,7 @@ def test_bad_substitutes_are_usage_errors(original, options):
 def lacks_three(x):
     for _ in range(2):
         x = opaque(x, 3.0)
-    y = torch.geqrf(x.view(-1, 2, 4))[0]
+    y = torch._standard_gamma_grad(x, x).view(-1, 2, 4)
     if x.shape[1] > 20:
         y = opaque(y, 1.0)
     return y
@@ -167,7 +167,7 @@ def test_all_lacking_operators_are_listed(tmp_path):
         export_sequence(lacks_three, tmp_path)
     first = lacks_three.__code__.co_firstlineno
     found = [(d.message.split("`")[1], d.location.line - first) for d in refusal.value.diagnostics]
-    assert found == [("tests::opaque", 2), ("aten::geqrf", 3), ("tests::opaque", 5)]
+    assert found == [("tests::opaque", 2), ("aten::_standard_gamma_grad", 3), ("tests::opaque", 5)]
 
     command = ["export", f"{__name__}:lacking_model", str(tmp_path / "m.onnx"), "--json"]
     status, out, err = _cli.run(command)

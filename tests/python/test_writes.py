@@ -35,6 +35,22 @@ def view_read_in_a_branch(x):
     return head.cos()
 
 
+def through_an_expanded_view(x):
+    row = x[0] * 1
+    repeated = row.expand(3, *row.shape)
+    repeated[0, 0].add_(1)
+    repeated[..., 2] = 7
+    repeated.reshape(3, -1)[1, -1].neg_()
+    return row, repeated
+
+
+def masked_increment(x):
+    y = x.clone()
+    y[y > 0] += 1
+    y[:, 0][x[:, 0, 0] < 0] *= 2
+    return y
+
+
 def into_slices(x):
     y = torch.empty(2, *x.shape)
     torch.sin(x, out=y[0])
@@ -69,6 +85,7 @@ def new_data(x):
         write_to_view_or_copy,
         write_behind_view_or_copy,
         view_read_in_a_branch,
+        through_an_expanded_view,
         into_slices,
         into_unallocated,
         into_another_type,
@@ -94,6 +111,8 @@ def write_to_either(x):
     ("code", "function"),
     [
         ("uncertain-alias", write_to_either),
+        ("uncertain-alias", lambda x: x.clone().unfold(2, 2, 1).add_(1)),
+        ("uncertain-alias", lambda x: torch.broadcast_tensors(x, x[0] * 1)[1][0].add_(1)),
         ("resized-tensor", lambda x: torch.neg(x, out=torch.empty(3))),
     ],
 )

@@ -1,5 +1,6 @@
 """Random programs of views and in-place writes. `python write_programs.py 300` tries that many."""
 
+import collections
 import random
 import sys
 import tempfile
@@ -22,6 +23,7 @@ VIEWS = [
     *("{a}.unflatten(-1, (2, -1))", "{a}.view(-1, 2)", "{a}.unfold(-1, 2, 2)"),
     *("{a}.reshape(-1)", "{a}.flatten({i})", "{a}.flatten(0, {i})", "{a}.contiguous()"),
     *("{a}.reshape({a}.shape[::-1])", "{a}.ravel()", "{a}.transpose({i}, {j}).flatten(0, 1)"),
+    *("{a}.expand(2, *{a}.shape)[1]", "{a}[None].expand(2, *{a}.shape)[:1]", "{a}.sum({i})"),
     *("{a} + 1", "{a}.clone()", "{a} * {b}", "torch.zeros({a}.shape)", "torch.ones(2, 3, 4)"),
 ]
 WRITES = [
@@ -91,12 +93,14 @@ def check(seed, folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    failures = 0
+    outcomes = collections.Counter()
     with tempfile.TemporaryDirectory() as scratch:
         for seed in range(*map(int, sys.argv[1:])):
             try:
                 check(seed, Path(scratch))
+                outcomes["right"] += 1
             except Exception as error:
-                failures += 1
-                print(f"seed {seed}: {type(error).__name__}: {error}", flush=True)
-    sys.exit(f"{failures} failed" if failures else 0)
+                outcomes["refused" if isinstance(error, onnxport.Error) else "failed"] += 1
+                print(f"seed {seed}: {error}", flush=True)
+    print(dict(outcomes))
+    sys.exit(outcomes["failed"] > 0)

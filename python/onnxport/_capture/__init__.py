@@ -56,6 +56,9 @@ def _attempt(hooks: Hooks, source: Source) -> bool:
             raise_lacking(hooks.lacking)
             session.finish(outputs)
             source.note_writes(inputs, outputs)
+            source.autocast = max(
+                hooks.autocast_types, key=lambda t: torch.finfo(t).eps, default=None
+            )
         except (Stop, Exception):
             # The model may have turned a Stop into an exception of its own.
             if not session.stopped:

@@ -13,18 +13,20 @@ def is_symbolic_array(thing: object) -> bool:
     return type(thing).__module__ == "torch._numpy._ndarray"  # without importing it
 
 
-def tensor_from(session: Session, data: Any, dtype: Any = None, copy: bool = True) -> Any:
+def tensor_from(
+    session: Session, data: Any, dtype: Any = None, copy: bool = True, device: Any = None
+) -> Any:
     data = _without_arrays(data)
     if isinstance(data, Tensor):
-        return session.call_native(data.to, (dtype or data.dtype,), {"copy": copy})
+        return session.call_native(data.to, (device, dtype), {"copy": copy})
     if not session.is_traced(data):
-        return session.call_native(torch.tensor, (data,), {"dtype": dtype})
-    tensor: Any = session.unrecorded(torch.tensor, (data,), {"dtype": dtype})
+        return session.call_native(torch.tensor, (data,), {"dtype": dtype, "device": device})
+    tensor: Any = session.unrecorded(torch.tensor, (data,), {"dtype": dtype, "device": device})
     leaves = _leaves(data)
     if not any(isinstance(leaf, Tensor | np.ndarray) for leaf in leaves):
         session.hold_sizes(tensor, [n.item() if isinstance(n, np.generic) else n for n in leaves])
         return tensor
-    parts = [tensor_from(session, leaf, tensor.dtype) for leaf in leaves]
+    parts = [tensor_from(session, leaf, tensor.dtype, device=tensor.device) for leaf in leaves]
     flat = [session.call_native(torch.reshape, (part, (-1,)), {}) for part in parts]
     joined = session.call_native(torch.cat, (flat,), {})
     return session.call_native(torch.reshape, (joined, tensor.shape), {})

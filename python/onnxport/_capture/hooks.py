@@ -46,6 +46,7 @@ class Hooks:
         self.session, self.model, self.state = session, model, state
         self.more_state: set[str] = set()
         self.lacking = lacking
+        self.autocast_types: set[torch.dtype] = set()
         self.substituted = substituted_operators()
         self.root = sys._getframe(1)
         self.module_names = {id(module): name for name, module in model.named_modules()}

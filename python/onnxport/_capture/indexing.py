@@ -37,8 +37,11 @@ def get_item(session: Session, tensor: Tensor, index: Any) -> Any:
 
 def set_item(session: Session, tensor: Tensor, index: Any, value: Any) -> None:
     view, indices = _resolve(session, tensor, index, writing=True)
+    if isinstance(value, int | float) and not indices:  # a copy would reject repeated elements
+        session.call_native(aten.fill_.Scalar, (view, value), {})
+        return
     if not isinstance(value, Tensor):
-        value = tensor_from(session, value, tensor.dtype)
+        value = tensor_from(session, value, tensor.dtype, device=tensor.device)
     # Leading axes of one element may go beyond the target's rank.
     while value.dim() > (0 if indices else view.dim()):
         first = session.shape(value)[0]

@@ -8,6 +8,7 @@ from torch.overrides import TorchFunctionMode, redispatch_function
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from onnxport import _native
+from onnxport._capture import autocast
 from onnxport._capture.whole import ALWAYS_WHOLE, WHOLE, refuse_raw_access
 
 # Results that tell nothing about the sizes or the values of a tensor, or are recorded.
@@ -74,4 +75,11 @@ class DispatchMode(TorchDispatchMode):
             if kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
                 message = f"tensors of the class {kind.__name__} compute in their own way"
                 self._session.refuse("unsupported-tensor", message, "convert them to plain tensors")
+        if (
+            autocast.is_composite(func)
+            and not self._session.busy
+            and (on := autocast.active_types())
+        ):
+            self._session.hooks.autocast_types.update(on.values())
+            return autocast.dispatch(self._session, on, func, args, kwargs or {})
         return self._session.dispatch(func, args, kwargs or {})

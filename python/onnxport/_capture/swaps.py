@@ -89,6 +89,7 @@ def swapped_names(session: Session) -> Iterator[None]:
         swap(torch, "_is_all_true", all_true)
         swap(torch.nn.modules.transformer, "_detect_is_causal_mask", is_causal_mask)
         swap(torch.nn.TransformerEncoder, "forward", _encode)
+        swap(torch.nn.RNNBase, "flatten_parameters", lambda *_: None)  # it only moves weights
         swap(torch, "from_numpy", from_numpy)
         swap(torch.nn.Parameter, "__new__", parameter)
         swap(torch.jit.ScriptFunction, "__call__", scripted)

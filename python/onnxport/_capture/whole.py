@@ -104,23 +104,25 @@ def _operator(op: Any) -> Callable[..., Any]:
     return lambda session, *args, **kwargs: session.call_native(op, args, kwargs)
 
 
-def _new_tensor(session: Session, like: Tensor, data: Any, dtype: Any = None, **_: Any) -> Any:
-    return tensor_from(session, data, dtype or like.dtype)
+def _new_tensor(session: Session, like: Tensor, data: Any, dtype: Any = None, **how: Any) -> Any:
+    return tensor_from(session, data, dtype or like.dtype, device=how.get("device", like.device))
 
 
 def _new(session: Session, like: Tensor, *args: Any, **_: Any) -> Any:
     shape = args[0] if len(args) == 1 and isinstance(args[0], torch.Size) else args or (0,)
     if all(isinstance(n, int) for n in shape):
         return session.call_native(Tensor.new_empty, (like, shape), {})
-    return tensor_from(session, args[0], like.dtype)
+    return tensor_from(session, args[0], like.dtype, device=like.device)
 
 
-def _tensor(session: Session, data: Any, dtype: Any = None, *_: Any, **__: Any) -> Any:
-    return tensor_from(session, data, dtype)
+def _tensor(session: Session, data: Any, dtype: Any = None, *_: Any, **how: Any) -> Any:
+    return tensor_from(session, data, dtype, device=how.get("device"))
 
 
-def _as_tensor(session: Session, data: Any, dtype: Any = None, *_: Any, **how: Any) -> Any:
-    return tensor_from(session, data, dtype, copy=bool(how.get("copy")))
+def _as_tensor(
+    session: Session, data: Any, dtype: Any = None, device: Any = None, **how: Any
+) -> Any:
+    return tensor_from(session, data, dtype, bool(how.get("copy")), device)
 
 
 def _interpolate(
