@@ -56,7 +56,8 @@ Factors factor(Val a) {
 
 /// The exchanges of a factorization, done to the rows of `b` or undone.
 Val exchange_rows(Val b, Val pivots, bool undo) {
-  const Dim count = pivots.dim(-1);
+  // ONNX Runtime's GatherElements fails on rows of no elements.
+  const Dim count = prove(eq(b.dim(-1), 0)) ? 0 : pivots.dim(-1);
   return in_steps(count, {batched_with(b, pivots)}, [&](Val step, const Vals& carried) -> Vals {
     const Val k = undo ? count - 1 - step : step;
     return {swap_rows(carried[0], k, column_at(pivots, k))};

@@ -45,6 +45,7 @@ Val chain(Vals factors) {
 }
 
 Val vandermonde(ResultType dtype, Val x, std::optional<Dim> columns) {
+  x = with_rank(x, 1);
   const Dim count = columns.value_or(x.dim(-1));
   require(ge(count, 2));
   const Val factors = where(equal(arange(count), 0), 1, unsqueeze(widened(cast(x, dtype)), -1));

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/vector.h>
 
+#include "aten/complex.h"
 #include "python/errors.h"
 #include "python/tensors.h"
 
@@ -89,7 +90,9 @@ void go_on_without(Session& session, Error refusal, const Objects& operands,
   session.hooks().attr("lacking").attr("append")(refusal.at(*recorder.where()).diagnostic);
   for (const nb::object& result : results) {
     if (session.tracker().was_used(result)) continue;
-    Value* made_up = recorder.model().add_value(guessed_type(session, operands, result));
+    const TensorType type = guessed_type(session, operands, result);
+    const Val part = recorder.model().add_value({part_type(type.dtype), type.shape});
+    const Val made_up = is_complex(type.dtype) ? Complex{part, part}.joined() : part;
     session.tracker().bind(result, recorder.memory().fresh(made_up));
   }
 }

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import fft
 
 import onnxport
-from support import Call, assert_agrees, assert_refused, run
+from support import Call, assert_agrees, export_sequence, run
 
 RANGES = {"N": (1, 9), "M": (1, 40)}
 SHAPES = [(3, 7, 4), (1, 1, 4), (1, 6, 4), (2, 1, 4), (4, 4, 4), (9, 33, 4)]
@@ -219,5 +219,8 @@ def test_istft_is_not_a_number_where_the_windows_leave_a_gap(tmp_path):
 
 
 def test_refuses_an_operator_without_a_complex_form(tmp_path):
-    refusal = assert_refused("unsupported-operator", lambda x: (x * 1j).acos(), tmp_path)
-    assert "complex" in refusal.message
+    with pytest.raises(onnxport.Error) as refusal:
+        export_sequence(lambda x: (x * 1j).acos().abs(), tmp_path)
+    (diagnostic,) = refusal.value.diagnostics
+    assert diagnostic.code == "unsupported-operator"
+    assert "acos" in diagnostic.message

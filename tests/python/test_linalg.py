@@ -40,6 +40,7 @@ def by_lu(x):
         {"left": left, "adjoint": adjoint} for left in (True, False) for adjoint in (True, False)
     ]
     solutions = [linalg.lu_solve(packed, pivots, x, **each) for each in flags]
+    solutions.append(linalg.lu_solve(packed, pivots, x[..., :0]))
     return packed, pivots, *solutions, *torch.lu_unpack(packed, pivots)
 
 
@@ -104,6 +105,7 @@ FORMULAS = {
     "powers": lambda x: (
         *(regular(x).matrix_power(count) for count in (0, 5, -3)),
         *(x.matrix_exp(), (-100 * definite(x) + 100 * eye(x)).double().matrix_exp()),
+        linalg.vander(x[0, 0, 0], N=3),
         *(linalg.multi_dot([x[0], x[0].T, x[0, 0]]), linalg.vander(x[0], N=x.shape[1] + 1)),
     ),
     "transposed times vector": lambda x: (x[0].T @ x[0, 0], x.mT @ x[0, 0], x[0, 0] @ x[0].T),
