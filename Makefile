@@ -12,7 +12,7 @@ CPP_FILES = $(shell find src tests examples -name '*.cpp' -o -name '*.h')
 LOCKED = flock $(BUILD).lock
 
 .PHONY: setup environment configure build native demo test test-cpp test-python test-native \
-        test-install fuzz lint tidy format bench scale wheel lock
+        test-install fuzz lint tidy format bench scale wheel lock schemas
 
 setup: build
 
@@ -94,6 +94,9 @@ wheel: environment
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(BIN)/uv build --wheel --no-build-isolation \
 	  --python $(BIN)/python -C build-dir=build/wheel --out-dir build/unrepaired
 	$(BIN)/auditwheel repair --wheel-dir dist build/unrepaired/*.whl
+
+schemas: environment
+	$(BIN)/python scripts/aten_schemas.py
 
 lock:
 	$(BIN)/uv pip compile --quiet --no-header --no-annotate --python $(BIN)/python \

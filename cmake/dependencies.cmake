@@ -33,17 +33,15 @@ if(NOT Protobuf_PROTOC_EXECUTABLE)
   report_missing(protoc protobuf-compiler)
 endif()
 
-if(ONNXPORT_NATIVE OR ONNXPORT_TESTS)
-  # Debian's package file for libzip fails unless its tools are installed too.
-  find_path(LIBZIP_HEADERS zip.h)
-  find_library(LIBZIP_LIBRARY zip)
-  if(NOT LIBZIP_HEADERS OR NOT LIBZIP_LIBRARY)
-    report_missing(libzip libzip-dev)
-  endif()
-  add_library(libzip UNKNOWN IMPORTED)
-  set_target_properties(libzip PROPERTIES IMPORTED_LOCATION ${LIBZIP_LIBRARY}
-                                          INTERFACE_INCLUDE_DIRECTORIES ${LIBZIP_HEADERS})
+# Debian's package file for libzip fails unless its tools are installed too.
+find_path(LIBZIP_HEADERS zip.h)
+find_library(LIBZIP_LIBRARY zip)
+if(NOT LIBZIP_HEADERS OR NOT LIBZIP_LIBRARY)
+  report_missing(libzip libzip-dev)
 endif()
+add_library(libzip UNKNOWN IMPORTED)
+set_target_properties(libzip PROPERTIES IMPORTED_LOCATION ${LIBZIP_LIBRARY}
+                                        INTERFACE_INCLUDE_DIRECTORIES ${LIBZIP_HEADERS})
 
 if(ONNXPORT_PYTHON)
   find_system_package(Python python3-dev 3.11 COMPONENTS Interpreter Development.Module)

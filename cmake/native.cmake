@@ -11,7 +11,6 @@ function(add_native_object name)
 endfunction()
 
 add_native_object(onnxport_native src/native/arrays.cpp src/native/host.cpp src/native/library.cpp)
-target_link_libraries(onnxport_native PUBLIC libzip)
 add_native_object(onnxport_no_runtime src/native/no_runtime.cpp)
 
 add_library(onnxport SHARED)

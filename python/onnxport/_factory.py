@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import operator
+import pickle
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -10,6 +11,7 @@ from typing import Any
 
 import torch
 
+from onnxport import _native
 from onnxport._error import bad_argument, reporting
 
 # Where training checkpoints keep the weights, beside the optimizer's state.
@@ -41,9 +43,18 @@ def load_weights(model: torch.nn.Module, file: Path) -> None:
 
             load_model(model, file, strict=True)  # it knows that tied weights are stored once
         else:
-            saved = torch.load(file, "cpu", weights_only=True)
+            saved = _load_tensors(file)
             inner = [saved[key] for key in _CHECKPOINT_KEYS if isinstance(saved.get(key), dict)]
             model.load_state_dict(inner[0] if inner else saved, strict=True)
+
+
+def _load_tensors(file: Path) -> Any:
+    try:
+        return torch.load(file, "cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        message = f"`{file}` holds more than tensors, and onnxport runs no pickled code"
+        advice = "if you trust it, load it yourself and save only its `state_dict`"
+        raise _native.error("bad-weights", message, advice, usage=True) from error
 
 
 def _import(place: str) -> ModuleType:

@@ -35,6 +35,9 @@ def convert(
 ) -> _native.Report:
     """Simplify the ONNX file `source` into `path`, after checking that both compute the same.
 
+    `source` may also be a `.pt2` from `torch.export.save`, or a TorchScript file. `shapes` and
+    `ranges` then mean what they do in `export`, and the options that edit a file do not apply.
+
     Args:
         shapes: Shapes like `"1,3,H,W"`, by input. A number fixes an axis, and a name labels it.
             An axis that the file fixes at another size is freed, if that is safe.

@@ -42,7 +42,7 @@ class State:
     def outputs(self) -> list[tuple[str, torch.Tensor]]:
         found = []
         for name, holders in self._holders.items():
-            value, *others = (module._buffers.get(key) for module, key in holders)
+            value, *others = (getattr(module, key, None) for module, key in holders)
             if value is None or any(other is not value for other in others):
                 message = f"the model removes the buffer `{name}`, or replaces one of its copies"
                 raise _native.error("state", message, "update it in place")

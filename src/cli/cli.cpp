@@ -67,7 +67,7 @@ class FileCommand : public ReportCommand {
       : ReportCommand(app, name, summary) {
     add_list("--input", trials_.inputs, "[NAME:]SHAPE", input_help);
     add_list("--range", trials_.ranges, "LABEL=LOW:HIGH",
-             "The inclusive range in which to verify a labelled axis");
+             "The inclusive range of a size; for an ONNX file, where to verify it");
     add_list("--example", trials_.examples, "FILE.npz|[NAME:]FILE.npy",
              "Real inputs to verify on; otherwise they are made up");
   }
@@ -78,10 +78,13 @@ class FileCommand : public ReportCommand {
 class ConvertCommand : public FileCommand {
  public:
   explicit ConvertCommand(CLI::App& app)
-      : FileCommand(app, "convert", "Simplify an ONNX file, or move it to another opset",
-                    "Fix, free or label an input's axes, as in x:B,3,224,224") {
-    command_.add_option("in", source_, "The ONNX file to read")->required();
+      : FileCommand(
+            app, "convert",
+            "Simplify an ONNX file or move it to another opset, or make one of a saved program",
+            "Fix, free or label an input's axes, as in x:B,3,224,224") {
+    command_.add_option("in", source_, "The ONNX, .pt2 or TorchScript file to read")->required();
     command_.add_option("out", destination_, "The ONNX file to write")->required();
+    add_list("--size", options_.example_sizes, "NAME=N", "A size to run a TorchScript file at");
     add_output_options(options_);
     command_.add_flag("--keep-weight-inputs", options_.keep_weight_inputs,
                       "Do not make constants of inputs that have an initializer");
@@ -98,6 +101,7 @@ class ConvertCommand : public FileCommand {
     options_.trial_shapes = FileOptions{peers_.apply(options_, trials_)}.read(host).shapes;
     TrialOptions trials = trials_.read(host);
     options_.source = source_;
+    options_.pytorch = host.pytorch();
     options_.edits.renamed = read_renamings(renamed_);
     options_.destination = destination_;
     options_.shapes = std::move(trials.shapes);

@@ -21,6 +21,8 @@ class Host {
 
   /// Null if nothing can run ONNX files.
   virtual Runtime* runtime() = 0;
+  /// Null in a process without Python.
+  virtual PyTorch* pytorch() { return nullptr; }
   /// Throws if the user has asked to stop.
   virtual void interrupt() = 0;
   /// The arrays of a .npz file, or the one of a .npy file under an empty name.

@@ -16,6 +16,7 @@ class InputOptions {
 
   std::map<std::string, std::string> shapes() const;
   const Ranges& ranges() const { return ranges_; }
+  void set_ranges(Ranges ranges) { ranges_ = std::move(ranges); }
   /// Whether a type or a size was given, which only `make_example` uses.
   bool describes_example() const;
   std::vector<NamedTensor> make_example() const;

@@ -2,6 +2,7 @@
 
 #include "driver/editing.h"
 #include "driver/inputs.h"
+#include "driver/saved.h"
 #include "onnx/reader.h"
 #include "onnx/writable.h"
 #include "ops/schema.h"
@@ -178,8 +179,10 @@ Report convert_exactly_if_needed(const ConvertOptions& options, Runtime* runtime
 
 Report convert_model(const ConvertOptions& options, Runtime* runtime, const Interrupt& interrupt) {
   check_target({.target = options.target, .opset = options.opset});
-  return with_faults_as_errors(
-      [&] { return convert_exactly_if_needed(options, runtime, interrupt); });
+  return with_faults_as_errors([&] {
+    if (auto report = convert_saved(options, runtime, interrupt)) return std::move(*report);
+    return convert_exactly_if_needed(options, runtime, interrupt);
+  });
 }
 
 }  // namespace onnxport

@@ -8,8 +8,11 @@
 
 namespace onnxport {
 
+class PyTorch;
+
 /// In `shapes`, a number fixes an axis and a name labels it; one that is fixed at another size is
-/// freed first. `ranges` only steer verification.
+/// freed first. `ranges` only steer verification. For a saved program, both mean what they do in an
+/// export.
 struct ConvertOptions : ExportOptions {
   std::filesystem::path source;
   /// Otherwise, an initializer that is also listed as an input becomes a constant.
@@ -22,6 +25,10 @@ struct ConvertOptions : ExportOptions {
   bool must_verify = false;
   /// The conversion sets `opset`, `exact`, `evaluate` and `interrupt`.
   SimplifyOptions rewriting;
+  /// The sizes at which to run a TorchScript file, each as typed: "H=7".
+  std::vector<std::string> example_sizes;
+  /// Null in a process without Python.
+  PyTorch* pytorch = nullptr;
 };
 
 /// `runtime` verifies, and folds the constants that C++ cannot; it may be null. If anything throws,

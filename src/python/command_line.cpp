@@ -7,6 +7,7 @@
 #include "cli/cli.h"
 #include "python/errors.h"
 #include "python/export.h"
+#include "python/pytorch.h"
 #include "python/runtime.h"
 
 namespace onnxport::python {
@@ -33,6 +34,7 @@ class PythonHost : public Host {
   }
 
   Runtime* runtime() override { return &runtime_; }
+  PyTorch* pytorch() override { return &installed_pytorch(); }
   void interrupt() override { check_signals(); }
   Feed load_arrays(const std::filesystem::path& path) override {
     return feed_from(call<nb::dict>("load_arrays", path));

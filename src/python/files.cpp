@@ -9,6 +9,7 @@
 #include "onnx/reader.h"
 #include "python/errors.h"
 #include "python/export.h"
+#include "python/pytorch.h"
 #include "python/runtime.h"
 
 namespace onnxport::python {
@@ -25,8 +26,9 @@ TrialOptions trials_of(const ExportOptions& options, const Examples& examples) {
 Report convert(const Path& source, const ExportOptions& options, const Examples& examples,
                bool keep_weight_inputs, const Edits& edits, nb::handle adapter) {
   PythonRuntime runtime(adapter);
-  return convert_model({options, source, keep_weight_inputs, mapped(examples, feed_from), edits},
-                       &runtime, check_signals);
+  ConvertOptions how{options, source, keep_weight_inputs, mapped(examples, feed_from), edits};
+  how.pytorch = &installed_pytorch();
+  return convert_model(how, &runtime, check_signals);
 }
 
 Report verify_against_file(const Path& reference, const ExportOptions& options,

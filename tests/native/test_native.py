@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import torch
 from onnx import helper, numpy_helper, parser
+from onnx.reference import ReferenceEvaluator
 
 BUILD = Path(__file__).parents[2] / "build"
 PROGRAM = BUILD / "native/bin/onnxport"
@@ -157,3 +159,15 @@ def test_refuses_bad_arrays(contents, cause):
     status, answer = run("verify", "a.onnx", "a.onnx", "--example", "x.npy")
     assert status == 2
     assert cause in answer["diagnostics"][0]["message"]
+
+
+@pytest.mark.parametrize("program", [PROGRAM, WITHOUT_RUNTIME])
+def test_converts_a_saved_program_and_says_that_it_is_unverified(program):
+    model, x = torch.nn.Linear(3, 4), torch.randn(5, 3)
+    dynamic = ({0: torch.export.Dim.DYNAMIC},)
+    torch.export.save(torch.export.export(model, (x[:2],), dynamic_shapes=dynamic), "m.pt2")
+    status, report = run("convert", "m.pt2", "m.onnx", "--input", "B,3", program=program)
+    assert (status, report["verification"]) == (0, None)
+    assert "without PyTorch" in report["unverified"]
+    (y,) = ReferenceEvaluator("m.onnx").run(None, {"input": x.numpy()})
+    torch.testing.assert_close(torch.from_numpy(y), model(x).detach())
