@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "dims/relevance.h"
 #include "support/lists.h"
 
 namespace onnxport {
@@ -18,19 +19,7 @@ bool impossible(const std::vector<Cond>& conds, const Ranges& ranges, const Poin
 }  // namespace
 
 std::vector<Cond> Facts::with_related_facts(Cond cond) const {
-  std::vector<Cond> related = {cond}, rest = assumed_ + required_;
-  Dims symbols = cond.symbols();
-  for (size_t before = 0; before != related.size();) {
-    before = related.size();
-    std::erase_if(rest, [&](Cond fact) {
-      if (std::ranges::none_of(fact.symbols(), [&](Dim s) { return contains(symbols, s); }))
-        return false;
-      related.push_back(fact);
-      symbols = symbols + fact.symbols();
-      return true;
-    });
-  }
-  return related;
+  return for_refuting(cond, assumed_ + required_);
 }
 
 Facts::Proof& Facts::proof_of(Cond cond) {
@@ -66,16 +55,19 @@ void Facts::note_reliance(const std::vector<Cond>& counterexample) {
                        high_used_.contains(name) ? range.high : Range::kUnbounded};
     return checked;
   };
-  const std::vector<Dim> own = counterexample[0].symbols(), all = all_of(counterexample).symbols();
-  for (const auto& [used, symbols] : {std::pair(&low_used_, &own), {&high_used_, &own}}) {
-    if (impossible(counterexample, checked_ranges(), point_, kQuickSearch)) return;
-    for (const Dim symbol : *symbols) used->insert(symbol.name());
-  }
-  if (all == own || impossible(counterexample, checked_ranges(), point_, kQuickSearch)) return;
-  for (const Cond cond : counterexample)
-    for (const Dim symbol : cond.symbols()) {
-      low_used_.insert(symbol.name());
-      high_used_.insert(symbol.name());
+  for (const std::vector<Cond>& conds : {part(counterexample, 0, 1), counterexample})
+    for (std::set<std::string>* used : {&low_used_, &high_used_}) {
+      std::set<std::string> more;
+      for (const Cond cond : conds)
+        for (const Dim symbol : cond.symbols()) {
+          const auto range = ranges_.find(symbol.name());
+          if (range == ranges_.end() || used->contains(symbol.name())) continue;
+          if (used == &low_used_ ? range->second.low > 0 : range->second.high != Range::kUnbounded)
+            more.insert(symbol.name());
+        }
+      if (more.empty()) continue;
+      if (impossible(counterexample, checked_ranges(), point_, kQuickSearch)) return;
+      used->merge(more);
     }
 }
 
@@ -99,14 +91,9 @@ Expr Facts::simplify(Expr e) {
 
 Solution Facts::find(Cond cond, const Point& near) const {
   // Facts that `near` meets, and that share no size with the rest, need no search.
-  std::vector<Cond> open = {cond};
-  for (const Cond fact : assumed_ + required_)
-    if (!near.satisfies(fact)) open.push_back(fact);
-  std::vector<Cond> related = with_related_facts(all_of(open));
-  related[0] = cond;
-  for (const Cond fact : open)
-    if (!contains(related, fact)) related.push_back(fact);
-  return solve(related, ranges_, near);
+  std::vector<Cond> open = {cond}, met;
+  for (const Cond fact : assumed_ + required_) (near.satisfies(fact) ? met : open).push_back(fact);
+  return solve(with_related(open, met), ranges_, near);
 }
 
 void Facts::require(Cond cond, const Location& where) {
@@ -131,7 +118,9 @@ void Facts::forget(size_t first, const std::function<bool(const Requirement&)>& 
                                   requirements_.end(), which);
   if (end == requirements_.end()) return;
   requirements_.erase(end, requirements_.end());
-  required_ = mapped(requirements_, &Requirement::whole);
+  required_.resize(first);
+  for (size_t i = first; i < requirements_.size(); ++i)
+    required_.push_back(requirements_[i].whole());
   for (auto& [assumed, proofs] : proofs_)
     std::erase_if(proofs, [&](const auto& entry) { return entry.second.requirements > first; });
 }
@@ -143,28 +132,31 @@ bool Facts::point_is_legal() const {
 std::vector<Requirement> Facts::essential_requirements() {
   std::vector<Requirement> kept = requirements_;
   std::erase_if(kept, std::mem_fn(&Requirement::is_given));
-  const auto implied = [&](Cond cond, const std::vector<Requirement>& others) {
-    const std::vector<Cond> saved = std::exchange(required_, mapped(others, &Requirement::whole));
-    const std::vector<Cond> counterexample = with_related_facts(!cond);
-    required_ = saved;
+  std::vector<Cond> wholes = mapped(kept, &Requirement::whole);
+  const auto implied = [&](Cond cond, const std::vector<Cond>& others) {
+    const std::vector<Cond> counterexample = for_refuting(!cond, assumed_ + others);
     if (!impossible(counterexample, ranges_, point_, kFullSearch)) return false;
     note_reliance(counterexample);
     return true;
   };
-  for (Requirement& requirement : kept) {
-    if (!requirement.when.is_true() && implied(requirement.cond, kept))
+  for (size_t i = 0; i < kept.size(); ++i) {
+    Requirement& requirement = kept[i];
+    if (!requirement.when.is_true() && implied(requirement.cond, wholes))
       requirement.when = Expr::boolean(true);
-    if (requirement.cond.kind() != Kind::Or) continue;
     // An alternative that no size in the ranges needs only makes the report harder to read.
-    for (const Cond alternative : requirement.cond.args()) {
-      if (!implied((!requirement.when) | alternative, kept)) continue;
-      requirement.cond = alternative;
-      break;
+    if (requirement.cond.kind() == Kind::Or) {
+      const std::vector<Cond>& ways = requirement.cond.args();
+      const auto enough = std::ranges::find_if(
+          ways, [&](Cond way) { return implied((!requirement.when) | way, wholes); });
+      if (enough != ways.end()) requirement.cond = *enough;
     }
+    wholes[i] = requirement.whole();
   }
-  for (int64_t i = std::ssize(kept) - 1; i >= 0; --i)
-    if (implied(kept[i].whole(), part(kept, 0, i) + part(kept, i + 1)))
-      kept.erase(kept.begin() + i);
+  for (int64_t i = std::ssize(kept) - 1; i >= 0; --i) {
+    if (!implied(wholes[i], part(wholes, 0, i) + part(wholes, i + 1))) continue;
+    kept.erase(kept.begin() + i);
+    wholes.erase(wholes.begin() + i);
+  }
   return kept;
 }
 
