@@ -109,15 +109,15 @@ def test_a_write_that_changes_nothing_is_no_state(path):
 
 def assert_decodes_alike(path, model, arguments, name, lengths):
     """Starts from an empty cache, and feeds the file its own."""
-    ours = [tensor[:, :, :0] for _, tensor in tensors(arguments["past_key_values"])]
-    arguments = arguments | {"past_key_values": None}
+    ours = [tensor[:, :, :0] for _, tensor in tensors(arguments["cache"])]
+    arguments = arguments | {"cache": None}
     others = [tensor for _, tensor in tensors(arguments | {name: None})]
     for length in lengths:
         tokens = torch.randint(50, (1, length))
         got = list(map(torch.from_numpy, run(path, tokens, *others, *ours)))
         with torch.no_grad():
             wanted = model(**arguments | {name: tokens})
-        arguments["past_key_values"] = wanted.past_key_values
+        arguments["cache"] = wanted.cache
         torch.testing.assert_close(got, [tensor for _, tensor in tensors(wanted)])
         ours = got[1 : 1 + len(ours)]
 
@@ -134,12 +134,12 @@ MIXED = {"sliding_window": 4, "layer_types": ["sliding_attention", "full_attenti
 def test_a_decoder_exports_with_its_cache(kind, settings, past, path):
     config = transformers.AutoConfig.for_model(kind, **settings)
     model = transformers.AutoModelForCausalLM.from_config(config).eval()
-    cache = model(torch.tensor([[1, 2, 3]])).past_key_values
+    cache = model(torch.tensor([[1, 2, 3]])).cache
     arguments = {
         "input_ids": torch.tensor([[4, 5]]),
-        "past_key_values": map_tensors(cache, lambda tensor: tensor[:, :, :past]),
+        "cache": map_tensors(cache, lambda tensor: tensor[:, :, :past]),
     }
-    shapes = {"input_ids": "1,T", "past_key_values": "1,2,P,8"}
+    shapes = {"input_ids": "1,T", "cache": "1,2,P,8"}
     onnxport.export(model, (), path, arguments, shapes=shapes, ranges={"T": (1, 16), "P": (0, 48)})
     assert_decodes_alike(path, model, arguments, "input_ids", [5, 1, 1, 3])
 
@@ -153,11 +153,11 @@ def test_an_encoder_decoder_exports_with_its_cache(path):
         "decoder_input_ids": torch.tensor([[4, 5]]),
         "encoder_outputs": (torch.randn(1, 6, 16),),
     }
-    arguments["past_key_values"] = model(**arguments).past_key_values
+    arguments["cache"] = model(**arguments).cache
     shapes = {
         "decoder_input_ids": "1,T",
-        "past_key_values.self_attention_cache": "1,2,P,8",
-        "past_key_values.cross_attention_cache": "1,2,S,8",
+        "cache.self_attention_cache": "1,2,P,8",
+        "cache.cross_attention_cache": "1,2,S,8",
     }
     ranges = {"T": (1, 16), "P": (0, 48), "S": (0, 6)}
     onnxport.export(model, (), path, arguments, shapes=shapes, ranges=ranges)
