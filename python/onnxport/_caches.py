@@ -8,16 +8,21 @@ import torch
 from onnxport import _native
 
 _MODULE = "transformers.cache_utils"
+_UNDERSTOOD = {
+    *("DynamicCache", "DynamicLayer", "DynamicSlidingWindowLayer"),
+    *("EncoderDecoderCache", "StaticCache", "StaticLayer"),
+}
 
 
 def is_part_of_cache(node: Any) -> bool:
     return any(kind.__module__ == _MODULE for kind in type(node).__mro__)
 
 
-def is_bookkeeping(name: str, attribute: Any) -> bool:
+def is_bookkeeping(node: Any, name: str, attribute: Any) -> bool:
     """Whether this attribute of a cache is neither an input nor worth a line in the report."""
     is_setting = isinstance(attribute, int | str | type | torch.dtype | torch.device)
-    return is_setting or name in ("is_updated", "_sliding_window_tensor")
+    is_derived = name in ("is_updated", "_sliding_window_tensor")
+    return is_derived or (is_setting and type(node).__name__ in _UNDERSTOOD)
 
 
 def refresh(cache: Any) -> None:

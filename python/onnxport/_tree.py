@@ -81,7 +81,7 @@ def _children(node: Any) -> list[tuple[Any, Any]] | None:
         return None
     attributes = [*slots, *getattr(node, "__dict__", {}).items()]
     if _caches.is_part_of_cache(node):
-        return [attribute for attribute in attributes if not _caches.is_bookkeeping(*attribute)]
+        return [pair for pair in attributes if not _caches.is_bookkeeping(node, *pair)]
     return attributes
 
 

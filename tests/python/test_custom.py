@@ -62,6 +62,8 @@ def assert_exports(function, folder):
         lambda x: torch.ops.tests.implicit(x),
         lambda x: torch.ops.tests.on_cpu(x, shift=2.0),
         mutating,
+        lambda x: torch.vmap(lambda a, b: (a @ b, a.sum()), (0, None), (1, 0))(x, x[0, 0]),
+        lambda x: torch.vmap(torch.vmap(lambda a: {"y": a.cumsum(0)}, -1))(x),
     ],
 )
 def test_operators_written_in_pytorch_are_followed(function, tmp_path):
@@ -98,6 +100,27 @@ def test_a_substitute_in_pytorch(original, function, tmp_path):
     onnxport.substitute(original)(lambda x, scale: x.tanh() * scale)
     assert_exports(function, tmp_path)
     assert (extension, Opaque.forward) == before
+
+
+class Forking(torch.nn.Module):
+    # With no source to rewrite, the whole model runs once for each side.
+    forward = eval("lambda self, x: Opaque.apply(self.squash(x), 2.0 if x.shape[1] > 4 else 3.0)")
+
+    def squash(self, x):
+        return extension(x)
+
+
+def test_substitutes_hold_on_each_side_of_a_branch(path):
+    onnxport.substitute(Forking.squash)(lambda self, x: x.tanh() * 2)
+    onnxport.substitute(Opaque)(lambda x, scale: x.tanh() * scale)
+    report = onnxport.export(Forking(), torch.randn(2, 8), path, shapes={"x": "B,T"})
+    assert len(report.branches) == 1
+
+
+def test_pytorchs_own_operators_can_be_substituted(path):
+    onnxport.substitute(torch.ops.aten.square)(lambda x: x.abs() * x.abs())
+    onnxport.export(Call(torch.square), torch.randn(8), path)
+    assert "Abs" in [node.op_type for node in onnx.load(path).graph.node]
 
 
 def test_a_wrong_substitute_fails_verification(path):

@@ -122,18 +122,19 @@ def assert_decodes_alike(path, model, arguments, name, lengths):
         ours = got[1 : 1 + len(ours)]
 
 
-SMALL = {"vocab_size": 50, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
-LLAMA = SMALL | {"intermediate_size": 16, "num_key_value_heads": 2, "head_dim": 8}
-MIXED = {"sliding_window": 4, "layer_types": ["sliding_attention", "full_attention"]}
+def small_decoder(kind, **settings):
+    sizes = {"vocab_size": 50, "hidden_size": 16, "intermediate_size": 16, "head_dim": 8}
+    counts = {"num_hidden_layers": 2, "num_attention_heads": 2, "num_key_value_heads": 2}
+    config = transformers.AutoConfig.for_model(kind, **sizes, **counts, **settings)
+    return transformers.AutoModelForCausalLM.from_config(config).eval()
 
 
 @pytest.mark.parametrize(
     ("kind", "settings", "past"),
-    [("gpt2", SMALL, 3), ("llama", LLAMA, 0), ("mistral", LLAMA | {"sliding_window": 32}, 3)],
+    [("gpt2", {}, 3), ("llama", {}, 0), ("mistral", {"sliding_window": 32}, 3)],
 )
 def test_a_decoder_exports_with_its_cache(kind, settings, past, path):
-    config = transformers.AutoConfig.for_model(kind, **settings)
-    model = transformers.AutoModelForCausalLM.from_config(config).eval()
+    model = small_decoder(kind, **settings)
     cache = model(torch.tensor([[1, 2, 3]])).cache
     arguments = {
         "input_ids": torch.tensor([[4, 5]]),
@@ -162,3 +163,26 @@ def test_an_encoder_decoder_exports_with_its_cache(path):
     ranges = {"T": (1, 16), "P": (0, 48), "S": (0, 6)}
     onnxport.export(model, (), path, arguments, shapes=shapes, ranges=ranges)
     assert_decodes_alike(path, model, arguments, "decoder_input_ids", [4, 1, 1])
+
+
+def test_a_full_layer_tells_the_position_to_sliding_ones(path):
+    kinds = ["sliding_attention", "full_attention"]
+    model = small_decoder("qwen2", use_sliding_window=True, sliding_window=4, layer_types=kinds)
+    arguments = {"input_ids": torch.tensor([[4, 5]]), "cache": model(torch.tensor([[1, 2]])).cache}
+    shapes = {"input_ids": "1,T", "cache.layers.0": "1,2,W,8", "cache.layers.1": "1,2,P,8"}
+    ranges = {"T": (1, 16), "P": (0, 48), "W": (0, 3)}
+    onnxport.export(model, (), path, arguments, shapes=shapes, ranges=ranges)
+    assert_decodes_alike(path, model, arguments, "input_ids", [2, 1, 1, 1, 3])
+
+
+def test_a_static_cache(path):
+    model = small_decoder("llama")
+    cache = transformers.StaticCache(model.config, 12)
+    with torch.no_grad():
+        model(torch.tensor([[1, 2]]), cache=cache)
+        arguments = {"input_ids": torch.tensor([[4, 5]]), "cache": cache}
+        onnxport.export(model, (), path, arguments, shapes={"input_ids": "1,T"})
+        ours = [tensor.clone() for _, tensor in tensors(cache)]
+        for tokens in torch.randint(50, (3, 1, 1)):
+            logits, *ours = map(torch.from_numpy, run(path, tokens, *ours))
+            torch.testing.assert_close(logits, model(tokens, cache=cache).logits)

@@ -26,7 +26,12 @@ def record(session: _native.Session, source: Source) -> None:
     model, call, example = source.model, source.call, source.inputs
     lacking: list[_native.Diagnostic] = []
     try:
-        with _one_at_a_time, unchanged(model), Hooks(session, source.state, lacking) as hooks:
+        with (
+            _one_at_a_time,
+            substituted(session, model),
+            unchanged(model),
+            Hooks(session, source.state, lacking) as hooks,
+        ):
             while not _attempt(hooks, source):
                 hooks.plan.apply()
     except Error:
@@ -47,7 +52,6 @@ def _attempt(hooks: Hooks, source: Source) -> bool:
     with contextlib.ExitStack() as stack:
         stack.enter_context(torch.inference_mode())
         stack.enter_context(swapped_names(session))
-        stack.enter_context(substituted(session, hooks.model))
         stack.callback(hooks.end_attempt)
         inputs = [tensor.clone() for tensor in source.inputs]
         session.begin_attempt(inputs)

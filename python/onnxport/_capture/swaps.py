@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from onnxport._capture.creation import is_symbolic_array
+from onnxport._capture.vmap import sample_by_sample
 from onnxport._native import Session
 
 
@@ -90,6 +91,7 @@ def swapped_names(session: Session) -> Iterator[None]:
         swap(torch.nn.modules.transformer, "_detect_is_causal_mask", is_causal_mask)
         swap(torch.nn.TransformerEncoder, "forward", _encode)
         swap(torch.nn.RNNBase, "flatten_parameters", lambda *_: None)  # it only moves weights
+        swap(torch._functorch.vmap, "_flat_vmap", sample_by_sample)
         swap(torch, "from_numpy", from_numpy)
         swap(torch.nn.Parameter, "__new__", parameter)
         swap(torch.jit.ScriptFunction, "__call__", scripted)
