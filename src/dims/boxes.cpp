@@ -9,15 +9,15 @@
 namespace onnxport {
 namespace {
 
-constexpr int64_t kLargestVariable = int64_t{1} << 62;
+constexpr int64_t kFarthest = int64_t{1} << 62;
 constexpr int64_t kMostRemainders = 1024;
 constexpr int kSearchPerRemainder = 256;
 using Box = std::vector<Interval>;
 
-/// Intervals trust no number past 2^53, so a variable loses nothing by ends that leave room to add.
+/// Intervals trust no number past 2^53, so a symbol loses nothing by ends that leave room to add.
 Range range_of(Dim symbol, const Ranges& ranges) {
   const Range range = searched_range(symbol, ranges);
-  return {std::max(range.low, -kLargestVariable), std::min(range.high, kLargestVariable)};
+  return {std::max(range.low, -kFarthest), std::min(range.high, kFarthest)};
 }
 
 class Search {

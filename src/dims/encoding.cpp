@@ -10,15 +10,13 @@ namespace onnxport {
 Encoding::Encoding(const std::vector<Cond>& conds, const Ranges& ranges, const Point& near,
                    Effort& effort)
     : ranges_(ranges), near_(near), effort_(effort) {
-  givens_.resize(conds.size());
+  constexpr size_t kStepsPerPart = 1500;  // each round of the search looks at every part
   // Earlier variables are the last to move, and a new input size changes the most.
   for (const Cond cond : conds)
     for (const Expr symbol : cond.symbols())
       if (symbol.sort() == Sort::Int && !is_unnamed(symbol)) variable_of(symbol);
-  for (size_t i = 0; i < conds.size(); ++i) {
-    const ClaimId id = claim_of(conds[i]);
-    givens_[i] = id;
-  }
+  givens_ = mapped(conds, [&](Cond cond) { return claim_of(cond); });
+  effort_.allow(kStepsPerPart * (conds.size() + atoms_.size()));
 }
 
 ClaimId Encoding::add(Claim claim) {
@@ -90,8 +88,8 @@ Variable Encoding::variable_of(Expr e) {
   values_.push_back(limited(natural_value(variable)));
   if (e.kind() == Kind::Symbol) {
     const Range range = searched_range(e, ranges_);
-    givens_.push_back(non_negative({{{variable, 1}}, -Wide{range.low}}));
-    givens_.push_back(non_negative({{{variable, -1}}, range.high}));
+    lemmas_.push_back(non_negative({{{variable, 1}}, -Wide{range.low}}));
+    lemmas_.push_back(non_negative({{{variable, -1}}, range.high}));
   }
   return variable;
 }
@@ -112,8 +110,8 @@ Wide Encoding::distance(ClaimId id) const {
   return least;
 }
 
-/// For an atom that holds reals, of which nothing else is known. Any value does where it has none.
-Wide Encoding::evaluated(Expr e) const {
+/// For an atom that holds reals, at the present values of its symbols.
+std::optional<Wide> Encoding::evaluated(Expr e) const {
   constexpr size_t kStepsToEvaluate = 200;
   effort_.spend(kStepsToEvaluate);
   Point here;
@@ -125,14 +123,14 @@ Wide Encoding::evaluated(Expr e) const {
     return here.integer(e);
   } catch (const Error&) {
     effort_.spend(10 * kStepsToEvaluate);
-    return 0;
+    return std::nullopt;
   }
 }
 
 Wide Encoding::natural_value(Variable variable) const {
   const Atom& atom = atoms_[variable];
   if (atom.operands.empty())
-    return atom.expr.kind() == Kind::Symbol ? atom.near : evaluated(atom.expr);
+    return atom.expr.kind() == Kind::Symbol ? atom.near : evaluated(atom.expr).value_or(0);
   effort_.spend(2);
   const Wide x = atom.operands[0].at(values_), y = atom.operands[1].at(values_);
   switch (atom.expr.kind()) {

@@ -29,9 +29,9 @@ class Encoding {
   Encoding(const std::vector<Cond>& conds, const Ranges& ranges, const Point& near, Effort& effort);
 
   const Claim& operator[](ClaimId id) const { return claims_[id]; }
-  size_t size() const { return claims_.size(); }
-  /// The conditions and the ranges.
+  /// One for each condition.
   const std::vector<ClaimId>& givens() const { return givens_; }
+  /// They include the ranges of the symbols.
   const std::vector<ClaimId>& lemmas() const { return lemmas_; }
   Values& values() { return values_; }
 
@@ -42,14 +42,14 @@ class Encoding {
   Wide distance(ClaimId id) const;
   /// For a symbol its value at `near`, and for another atom what its operands make it.
   Wide natural_value(Variable variable) const;
-  /// Whether the givens hold once each atom has the value that the symbols give it.
+  /// Whether the conditions hold once each atom has the value that the symbols give it.
   bool symbols_meet_givens();
   /// `near` with the values of the symbols.
   Point point() const;
 
   /// Writes the general lemmas of the atoms that have a wrong value for the first time.
   void define_wrong_atoms();
-  /// Writes lemmas against the present values of products and quotients; false if it has none.
+  /// Writes lemmas against the present values of the other atoms; false if it has none.
   bool refine_wrong_atoms();
 
  private:
@@ -69,16 +69,19 @@ class Encoding {
   ClaimId claim_of(Cond cond, bool holds = true);
   Linear linear_of(Dim e);
   Variable variable_of(Expr e);
-  Wide evaluated(Expr e) const;
+  std::optional<Wide> evaluated(Expr e) const;
   bool is_wrong(Variable variable) const;
 
   void define(Variable variable);
   void define_choice(const Atom& atom, const Linear& self);
   void define_quotient(const Atom& atom, const Linear& self);
   void define_product(const Atom& atom, const Linear& self);
+  void define_rounding(const Atom& atom, const Linear& self);
   void keep_between(const Linear& e, double low, double high);
   void multiply_signs(const Linear& x, const Linear& y, const Linear& product);
+  void refine_with_others(Variable variable, size_t count, bool is_first);
   void add_tangents(const Atom& atom, const Linear& self, Wide a, Wide b);
+  void tabulate(Variable variable);
   void factor_out(Dim sum);
   void equate_alike(Variable first, Variable second);
 

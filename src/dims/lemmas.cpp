@@ -15,6 +15,24 @@ constexpr size_t kStepsPerLemma = 40;
 
 Interval bounds_everywhere(Expr e) { return has_real_symbol(e) ? Interval{} : universal_bounds(e); }
 
+struct Multiple {
+  Dim of;
+  double times = 1;
+};
+
+/// A real that is an integer times a moderate constant, but for a few roundings.
+std::optional<Multiple> as_multiple(Expr e) {
+  if (e.kind() == Kind::ToReal) return Multiple{e.arg(0)};
+  const bool divides = e.kind() == Kind::RealDiv;
+  if (!divides && e.kind() != Kind::RealMul) return std::nullopt;
+  const size_t constant = !divides && e.arg(0).is_constant() ? 0 : 1;
+  auto multiple = e.arg(constant).is_constant() ? as_multiple(e.arg(1 - constant)) : std::nullopt;
+  if (!multiple) return std::nullopt;
+  multiple->times *= divides ? 1 / e.arg(constant).number() : e.arg(constant).number();
+  const double size = std::abs(multiple->times);
+  return size > 0x1p-20 && size < 0x1p10 ? multiple : std::nullopt;
+}
+
 }  // namespace
 
 void Encoding::define_wrong_atoms() {
@@ -35,6 +53,7 @@ void Encoding::define(Variable variable) {
     case Kind::Min: define_choice(atom, self); break;
     case Kind::FloorDiv: define_quotient(atom, self); break;
     case Kind::Product: define_product(atom, self); break;
+    case Kind::Floor: define_rounding(atom, self); break;
     default: break;
   }
 }
@@ -79,6 +98,23 @@ void Encoding::define_quotient(const Atom& atom, const Linear& self) {
 void Encoding::define_product(const Atom& atom, const Linear& self) {
   for (const int a : {0, 1})
     for (const int b : {0, 1}) add_tangents(atom, self, a, b);
+}
+
+/// floor(c*x) lies between the floors for two fractions on either side of c.
+void Encoding::define_rounding(const Atom& atom, const Linear& self) {
+  constexpr int64_t kDenominator = 1024;
+  constexpr double kMargin = 0x1p-10;  // far more than doubles lose by rounding
+  const auto multiple = as_multiple(atom.expr.arg(0));
+  if (!multiple) return;
+  const Linear x = linear_of(multiple->of);
+  const auto less = static_cast<int64_t>(std::floor(multiple->times * kDenominator - kMargin));
+  const auto more = static_cast<int64_t>(std::ceil(multiple->times * kDenominator + kMargin));
+  const auto between = [&](int64_t low, int64_t high) {
+    return all({non_negative(combine(kDenominator, self, -low, x) - (1 - kDenominator)),
+                non_negative(combine(high, x, -kDenominator, self))});
+  };
+  lemmas_.push_back(any({all({non_negative(x), between(less, more)}),
+                         all({non_negative(-x - 1), between(more, less)})}));
 }
 
 void Encoding::multiply_signs(const Linear& x, const Linear& y, const Linear& product) {
@@ -128,23 +164,42 @@ void Encoding::equate_alike(Variable first, Variable second) {
   lemmas_.push_back(add({Claim::Form::Preferred, {}, ways}));
 }
 
+/// What an atom that holds reals is at the present values of its symbols.
+void Encoding::tabulate(Variable variable) {
+  const Expr e = atoms_[variable].expr;
+  const std::optional<Wide> value = has_real_symbol(e) ? std::nullopt : evaluated(e);
+  if (!value) return;
+  std::vector<ClaimId> ways = {zero(Linear::of(variable) - *value)};
+  for (const Dim symbol : e.symbols()) {
+    const Linear x = linear_of(symbol);
+    ways.push_back(non_zero(x - x.at(values_)));
+  }
+  lemmas_.push_back(add({Claim::Form::Preferred, {}, ways}));
+}
+
+void Encoding::refine_with_others(Variable variable, size_t count, bool is_first) {
+  const Expr e = atoms_[variable].expr;
+  for (Variable other = 0; other < count; ++other) {
+    if (other == variable || atoms_[other].expr.kind() != e.kind()) continue;
+    effort_.spend(kStepsPerLemma);
+    equate_alike(variable, other);
+    if (e.kind() != Kind::Product || !is_first) continue;
+    factor_out(e - atoms_[other].expr);
+    factor_out(e + atoms_[other].expr);
+  }
+}
+
 bool Encoding::refine_wrong_atoms() {
   const size_t lemmas_before = lemmas_.size(), count = atoms_.size();
   for (Variable variable = 0; variable < count; ++variable) {
-    const Kind kind = atoms_[variable].expr.kind();
-    if ((kind != Kind::Product && kind != Kind::FloorDiv) || !is_wrong(variable)) continue;
-    const int round = atoms_[variable].refinements++;
-    if (round >= kMostRefinements) continue;
+    if (!is_wrong(variable) || ++atoms_[variable].refinements > kMostRefinements) continue;
     const Atom atom = atoms_[variable];
-    for (Variable other = 0; other < count; ++other) {
-      if (other == variable || atoms_[other].expr.kind() != kind) continue;
-      effort_.spend(kStepsPerLemma);
-      equate_alike(variable, other);
-      if (kind != Kind::Product || round > 0) continue;
-      factor_out(atom.expr - atoms_[other].expr);
-      factor_out(atom.expr + atoms_[other].expr);
+    if (atom.operands.empty()) {
+      tabulate(variable);
+      continue;
     }
-    if (kind == Kind::Product)
+    refine_with_others(variable, count, atom.refinements == 1);
+    if (atom.expr.kind() == Kind::Product)
       add_tangents(atom, Linear::of(variable), atom.operands[0].at(values_),
                    atom.operands[1].at(values_));
   }

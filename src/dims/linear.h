@@ -18,6 +18,7 @@ struct GivenUp : std::exception {};
 class Effort {
  public:
   explicit Effort(int64_t steps) : left_(steps) {}
+  void allow(size_t steps) { left_ += static_cast<int64_t>(steps); }
   void spend(size_t steps) {
     if ((left_ -= static_cast<int64_t>(steps)) < 0) throw GivenUp();
   }

@@ -9,9 +9,8 @@ namespace {
 
 using Status = Solution::Status;
 
-// A step takes about ten nanoseconds. Each round looks at every condition, so more get more steps.
+/// A step takes about ten nanoseconds.
 constexpr int64_t kSteps = 100'000;
-constexpr int64_t kStepsPerCondition = 1'500;
 
 class Cases {
  public:
@@ -34,6 +33,7 @@ class Cases {
       claims_.define_wrong_atoms();
       const Unmet unmet = take_up_unmet();
       if (unmet.has_rows) continue;
+      // No row is unmet, so the symbols are within their ranges.
       if (claims_.symbols_meet_givens()) return {Status::Found};
       if (unmet.choice) return split(*unmet.choice);
       if (!claims_.refine_wrong_atoms()) return {};
@@ -114,7 +114,7 @@ class Cases {
 Solution solve_by_relations(const std::vector<Cond>& conds, const Ranges& ranges,
                             const Point& near) {
   try {
-    Effort effort(kSteps + kStepsPerCondition * std::ssize(conds));
+    Effort effort(kSteps);
     Encoding claims(conds, ranges, near, effort);
     const Status status = Cases(claims, effort).search().status;
     if (status != Status::Found) return {status, {}};

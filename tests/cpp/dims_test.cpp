@@ -3,6 +3,7 @@
 #include "dims/bounds.h"
 #include "dims/facts.h"
 #include "dims/parse.h"
+#include "dims/search.h"
 #include "formulas.h"
 #include "support/lists.h"
 
@@ -93,6 +94,10 @@ TEST(DimsProperty, TheSolverAgreesWithBruteForce) {
                            solution.point.integer(c)};
       ASSERT_TRUE(contains(all, found) && x.plain(found) != 0 && y.plain(found) != 0)
           << solution.point.str();
+      // Boxes settle such small ranges alone, so the other search is asked too.
+      ASSERT_FALSE(x.plain(found) == 1 && y.plain(found) == 1 &&
+                   solve_by_relations({x.expr, y.expr}, ranges, point_at(all[0])).status ==
+                       Solution::Status::None);
       continue;
     }
     ASSERT_EQ(solution.status, Solution::Status::None);

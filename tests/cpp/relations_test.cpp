@@ -64,6 +64,8 @@ TEST(Relations, ClaimsAboutUnboundedSymbolsAreProved) {
       {{lt(i, ceil_div(t, n)), ge(n, 1)}, lt(i * n, t)},
       {{eq(floor_mod(n, 4), 0), eq(m, n + 2)}, eq(floor_mod(m, 2), 0)},
       {{}, eq(floor_div(v + 1, 2) + floor_div(v, 2), v)},
+      {{}, le(trunc(n * Expr::real(0.7)), n) & le(ceil(n * Expr::real(0.3)), n)},
+      {{ge(n, 4)}, ge(trunc(true_div(n, 3) * Expr::real(0.9)), 1)},
       {{le(n, t), gt(Expr::variable("?x", Sort::Real), n)}, lt(n, t + 1)},
   };
   for (const auto& [given, claim] : cases) {
@@ -80,6 +82,23 @@ TEST(Relations, AVariableMayBeAnyInteger) {
     EXPECT_FALSE(facts.prove(claim)) << claim.str();
     EXPECT_EQ(facts.find(!claim, facts.point()).status, Solution::Status::Found) << claim.str();
   }
+}
+
+TEST(Relations, AnAnonymousSizeHasNoUpperEndButNoPointIsHuge) {
+  Facts facts = knowing({});
+  const Cond fits = lt(n, int64_t{1} << 40);
+  EXPECT_FALSE(facts.prove(fits));
+  EXPECT_EQ(facts.find(!fits, facts.point()).status, Solution::Status::Unknown);
+}
+
+TEST(Relations, DeeplyNestedChoicesAreFollowedOneByOne) {
+  Facts facts = knowing({});
+  Dim joined = 0;
+  for (int k = 0; k < 30; ++k) {
+    facts.know(le(numbered(k), t));
+    joined = select(gt(variable(fmt::format("?v{}", k)), 0), numbered(k), joined);
+  }
+  EXPECT_TRUE(facts.prove(le(joined, t)));
 }
 
 TEST(Relations, AChainOfChoicesNeedsNoCases) {
@@ -132,7 +151,7 @@ class Questions {
       case 5: return select(condition(depth - 1), x, y);
       case 6: return x * y;
       case 7: return floor_div(x, between(0, 1) == 0 ? max(y, 1) : min(y, -1));
-      case 8: return between(0, 3) == 0 ? floor(x * Expr::real(0.7)) : k * x;
+      case 8: return between(0, 1) == 0 ? floor(x * Expr::real(0.1 * between(-12, 12))) : k * x;
       case 9: return k * x - between(2, 5) * y;
       case 10:
       case 11: return x - y;
@@ -231,6 +250,27 @@ TEST(RelationsProperty, AnswersAgreeWithBruteForce) {
   EXPECT_GT(answers[Solution::Status::None], kRounds / 4);
   EXPECT_GT(answers[Solution::Status::Found], kRounds / 4);
   EXPECT_LT(answers[Solution::Status::Unknown], kRounds / 20);
+}
+
+TEST(RelationsProperty, ConditionsThatAPointMeetsAreNeverRefuted) {
+  Questions questions(seed() + 2);
+  for (int round = 0; round < 1000; ++round) {
+    const int64_t reach = std::array{3, 20, 1000, 1 << 20}[round % 4];
+    Point hidden, near;
+    for (const Dim symbol : Questions::kSymbols) {
+      hidden.assign(symbol, questions.between(symbol.is_variable() ? -reach : 0, reach));
+      near.assign(symbol, questions.between(0, 12));
+    }
+    // Each is only just met, so that a lemma which is off by one shuts the point out.
+    std::vector<Cond> conds;
+    for (int k = 0; k < 3 + round % 7; ++k) {
+      const Dim e = questions.integer(questions.between(0, reach > 1000 ? 1 : 3));
+      const Cond tight = std::array{eq, le, ge}[questions.between(0, 2)](e, hidden.value(e));
+      conds.push_back(k % 3 == 2 ? tight | questions.condition(1) : tight);
+    }
+    ASSERT_NE(solve(conds, {{"T", {.low = 0}}}, near, 96).status, Solution::Status::None)
+        << to_string(conds) << " at " << testing::PrintToString(hidden.sizes());
+  }
 }
 
 TEST(RelationsProperty, ProofsHoldWhereverTheGuardLetsSizesIn) {
