@@ -53,7 +53,6 @@ Val gelu(Val x, const std::string& approximate) {
     const Val inner = (x + x * x * x * 0.044715) * (std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
     return x * 0.5 * (op("Tanh", {inner}) + 1);
   }
-  expect_single_precision(x, "gelu");
   return op("Gelu", {x}, {{"approximate", approximate}});
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "aten/common.h"
+#include "ops/open.h"
 
 namespace onnxport {
 namespace {
@@ -78,12 +79,7 @@ Operand Arguments::read(const Arg& arg, As<Operand>) const {
 
 Expr Arguments::read(const Arg& arg, As<Expr>) const {
   const Val* tensor = arg.get<Val>();
-  if (tensor == nullptr) return held<Expr>(arg, "a number");
-  if (const auto& elements = (*tensor)->elements; elements && elements->size() == 1)
-    return elements->front();
-  throw Error("data-dependent-shape", "argument {} of `{}` depends on tensor values", position_,
-              call_.op)
-      .help("pass a number, or one computed from sizes");
+  return tensor != nullptr ? number_in(*tensor) : held<Expr>(arg, "a number");
 }
 
 int64_t Arguments::read(const Arg& arg, As<int64_t>) const {

@@ -17,9 +17,16 @@ Val rsub(Val a, Val b, Val alpha) { return b - alpha * a; }
 Val mul(Val a, Val b) { return a * b; }
 Val divide(Val a, Val b) { return a / b; }
 
+/// A size that divides integers may be 0 if there are none, and ONNX Runtime fails on that.
+Val divisor_of(Val a, Val b) {
+  if (is_float(a.dtype()) || b.rank() > 0 || !b->elements || prove(ne(b->elements->front(), 0)))
+    return b;
+  return where(scalar(facts().simplify(eq(a.numel(), 0)), DType::Bool), 1, b);
+}
+
 Val fmod(Val a, Val b) {
   // ONNX Runtime takes integers through a double.
-  return is_float(a.dtype()) ? op("Mod", {a, b}, {{"fmod", 1}}) : a - a / b * b;
+  return is_float(a.dtype()) ? op("Mod", {a, b}, {{"fmod", 1}}) : a - a / divisor_of(a, b) * b;
 }
 
 /// Where rounding the quotient down and rounding it towards zero differ.
@@ -29,13 +36,13 @@ Val opposes(Val rest, Val divisor) {
 }
 
 Val remainder(Val a, Val b) {
-  if (!is_float(a.dtype())) return op("Mod", {a, b});
+  if (!is_float(a.dtype())) return op("Mod", {a, divisor_of(a, b)});
   const Val rest = fmod(a, b);
   return where(opposes(rest, b), rest + b, rest);
 }
 
 Val floor_divide(Val a, Val b) {
-  if (!is_float(a.dtype())) return (a - remainder(a, b)) / b;
+  if (!is_float(a.dtype())) return (a - remainder(a, b)) / divisor_of(a, b);
   // floor(a / b) is one too large where the quotient rounds up to a whole number.
   const Val rest = fmod(a, b);
   const Val quotient = op("Round", {(a - rest) / b}) - cast(opposes(rest, b), a.dtype());
@@ -44,7 +51,7 @@ Val floor_divide(Val a, Val b) {
 
 Val rounded_divide(Val a, Val b, const std::optional<std::string>& mode) {
   if (mode == "floor") return floor_divide(a, b);
-  return mode == "trunc" ? truncated(a / b) : a / b;
+  return mode == "trunc" ? truncated(a / divisor_of(a, b)) : a / b;
 }
 
 Val repeated_product(Val x, int64_t count) {
@@ -104,7 +111,7 @@ Val ratio(Val a, Val b) { return where(equal(a, b), 1, a / b); }
 
 Val atan2(Val y, Val x) {
   const Val slope = ratio(op("Abs", {y}), op("Abs", {x}));
-  const Val angle = float32_function("Atan", where(equal(y, 0) & ~is_nan(x), 0, slope));
+  const Val angle = op("Atan", {where(equal(y, 0) & ~is_nan(x), 0, slope)});
   return copysign(where(has_sign_bit(x), std::numbers::pi - angle, angle), y);
 }
 

@@ -32,8 +32,12 @@ bool hides_nothing(const Value& x, int depth = 8) {
   return contains(kMoves, x.producer->op) && input(0);
 }
 
-Val attention(Val query, Val key, Val value, Unpromoted mask, Expr dropout, bool is_causal,
-              std::optional<Expr> scale, bool shares_heads) {
+struct Attended {
+  Val y, scores;
+};
+
+Attended attend(Val query, Val key, Val value, Unpromoted mask, Expr dropout, bool is_causal,
+                std::optional<Expr> scale, bool shares_heads) {
   if (decide(gt(dropout, 0)))
     throw unsupported("attention with dropout", "call `model.eval()`, or pass `dropout_p=0.0`");
   if (shares_heads) {
@@ -41,23 +45,36 @@ Val attention(Val query, Val key, Val value, Unpromoted mask, Expr dropout, bool
     value = repeat_heads(value, query.dim(-3));
   }
   const Val scaled = query * scale.value_or(true_div(1, call("sqrt", query.dim(-1))));
-  const Val scores = op("MatMul", {scaled, transpose(key, -1, -2)});
+  Val scores = op("MatMul", {scaled, transpose(key, -1, -2)});
   Val bias = mask ? with_rank(bias_of(mask, query.dtype()), 1) : Val();
   if (is_causal) {
     const Val is_past = arange(key.dim(-2)) <= unsqueeze(arange(query.dim(-2)), 1);
     bias = bias ? where(is_past, bias, -kInfinity) : bias_of(is_past, query.dtype());
   }
-  const Val y =
-      op("MatMul", {op("Softmax", {bias ? scores + bias : scores}, {{"axis", -1}}), value});
-  if (!mask || hides_nothing(*bias.get())) return y;
+  if (bias) scores = scores + bias;
+  const Val y = op("MatMul", {op("Softmax", {scores}, {{"axis", -1}}), value});
+  if (!mask || hides_nothing(*bias.get())) return {y, scores};
   // A query that sees no key gives 0. The mask and the result are smaller than the scores.
-  return where(equal(reduce("ReduceMax", bias, {-1}, true), -kInfinity), 0, y);
+  return {where(equal(reduce("ReduceMax", bias, {-1}, true), -kInfinity), 0, y), scores};
+}
+
+Val attention(Val query, Val key, Val value, Unpromoted mask, Expr dropout, bool is_causal,
+              std::optional<Expr> scale, bool shares_heads) {
+  return attend(query, key, value, mask, dropout, is_causal, scale, shares_heads).y;
+}
+
+Vals flash_attention(Val query, Val key, Val value, Expr dropout, bool is_causal, Unpromoted mask,
+                     std::optional<Expr> scale) {
+  const auto [y, scores] = attend(query, key, value, mask, dropout, is_causal, scale, true);
+  const Val total = reduce("ReduceLogSumExp", full_precision(scores), {-1}, false);
+  return {y, where(equal(total, -kInfinity), 0, total)};
 }
 
 }  // namespace
 
 void add_attention_lowerings(Table& table) {
   table.add("scaled_dot_product_attention", attention, Promote::Arithmetic);
+  table.add("_scaled_dot_product_flash_attention_for_cpu", flash_attention, Promote::Arithmetic);
 }
 
 }  // namespace onnxport

@@ -1,4 +1,6 @@
 // Tensors made from sizes and numbers. Uninitialised ones hold zeros.
+#include "aten/factory.h"
+
 #include <numbers>
 
 #include "aten/table.h"
@@ -24,19 +26,8 @@ Val range(ResultType dtype, Expr start, Expr end, Expr step) {
               dtype);
 }
 
-Val linspace(ResultType dtype, const Operand& start, const Operand& end, Dim steps) {
-  require(ge(steps, 0));
-  const DType real = is_float(dtype) && dtype != DType::Float64 ? DType::Float32 : DType::Float64;
-  const Val first = cast(start.as(dtype), real), last = cast(end.as(dtype), real);
-  const Val step = (last - first) / facts().simplify(max(steps - 1, 1));
-  const Val i = cast(arange(steps), real);
-  // Each half is measured from its own end, so that both ends are exact.
-  const Val in_front = i < facts().simplify(max(floor_div(steps, 2), 1));
-  return cast(where(in_front, first + step * i, last - step * (steps - 1 - i)), dtype);
-}
-
 Val logspace(ResultType dtype, const Operand& start, const Operand& end, Dim steps, Expr base) {
-  const Val exponents = linspace({DType::Float64}, start.as(dtype), end.as(dtype), steps);
+  const Val exponents = linspace(DType::Float64, start.as(dtype), end.as(dtype), steps);
   return cast(elementwise("Pow", {base, exponents}), dtype);
 }
 
@@ -58,6 +49,17 @@ Val cosine_window(DType dtype, Dim length, bool periodic, const std::vector<doub
 }
 
 }  // namespace
+
+Val linspace(DType dtype, const Operand& start, const Operand& end, Dim steps) {
+  require(ge(steps, 0));
+  const DType real = is_float(dtype) && dtype != DType::Float64 ? DType::Float32 : DType::Float64;
+  const Val first = cast(start.as(dtype), real), last = cast(end.as(dtype), real);
+  const Val step = (last - first) / facts().simplify(max(steps - 1, 1));
+  const Val i = cast(arange(steps), real);
+  // Each half is measured from its own end, so that both ends are exact.
+  const Val in_front = i < facts().simplify(max(floor_div(steps, 2), 1));
+  return cast(where(in_front, first + step * i, last - step * (steps - 1 - i)), dtype);
+}
 
 void add_factory_lowerings(Table& table) {
   struct Uniform {
@@ -92,8 +94,11 @@ void add_factory_lowerings(Table& table) {
       "arange.start",
       +[](ResultType dtype, Expr start, Expr end) { return range(dtype, start, end, 1); });
   table.add("arange.start_step", range);
-  table.add("linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor",
-            linspace);
+  table.add(
+      "linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor",
+      +[](ResultType dtype, const Operand& start, const Operand& end, Dim steps) {
+        return linspace(dtype, start, end, steps);
+      });
   table.add("logspace logspace.Tensor_Tensor logspace.Tensor_Scalar logspace.Scalar_Tensor",
             logspace);
   table.add("eye", +[](ResultType dtype, Dim size) { return eye(dtype, size, size); });

@@ -1,5 +1,7 @@
 // Reading and writing along one axis, at positions that a tensor gives.
 #include "aten/movement.h"
+#include "aten/numerics.h"
+#include "aten/scatter.h"
 #include "aten/table.h"
 
 namespace onnxport {
@@ -12,25 +14,11 @@ Val index_select(Val x, int64_t axis, Val index) {
 Val embedding(Val weight, Val indices) { return gather(weight, 0, indices); }
 Val take(Val x, Val index) { return gather(flatten(x), 0, index); }
 
-Val gather_elements(Val x, int64_t axis, Val index) {
-  if (index.numel() == 0) return full(index.shape(), 0, x.dtype());  // its type may be any
-  const Val taken =
-      op("GatherElements", {with_rank(x, 1), with_rank(index, 1)}, {{"axis", axis_in(x, axis)}});
-  return reshape(taken, index.shape());
-}
-
 Val take_along_dim(Val x, Val index, std::optional<int64_t> axis) {
   if (!axis) return take(x, flatten(index));
   const Dims shape = broadcast(with(x.shape(), *axis, 1), with(index.shape(), *axis, 1));
   return gather_elements(expand(x, with(shape, *axis, x.dim(*axis))), *axis,
                          expand(index, with(shape, *axis, index.dim(*axis))));
-}
-
-Val one_hot(Val x, Dim classes) {
-  if (decide(lt(classes, 0)))
-    throw Error("data-dependent-shape", "the number of classes here depends on tensor values")
-        .help("pass `num_classes` to `one_hot`");
-  return cast(equal(unsqueeze(x, -1), arange(classes)), DType::Int64);
 }
 
 /// `source` is one value, or at least as large as `index`.
@@ -54,25 +42,6 @@ Val scatter_add(Val x, int64_t axis, Val index, Val source) {
   return scatter(x, axis, index, source, "add");
 }
 
-Val scatter_reduce(Val x, int64_t axis, Val index, Val source, const std::string& reduce,
-                   bool include_self) {
-  const auto into = [&](Val base, Val values, std::string_view reduction) {
-    return scatter(base, axis, index, values, reduction);
-  };
-  const DType dtype = x.dtype();
-  if (reduce == "amax" || reduce == "amin")
-    // Any one of the values that reach a position serves as its start.
-    return into(include_self ? x : into(x, source, "none"), source, reduce.substr(1));
-  const bool multiplies = reduce == "prod";
-  const Val start = include_self ? x : into(x, scalar(multiplies ? 1 : 0, dtype), "none");
-  const Val total = into(start, source, multiplies ? "mul" : "add");
-  if (reduce != "mean") return total;
-  const Val sum = widened(total), one = scalar(1, sum.dtype());
-  const Val count =
-      maximum(into(full(x.shape(), include_self ? 1 : 0, sum.dtype()), one, "add"), 1);
-  return cast((is_float(dtype) ? sum : sum - op("Mod", {sum, count})) / count, dtype);
-}
-
 /// A vector of indices along `axis`, repeated to give one for each element of `source`.
 Val for_each_element(Val index, int64_t axis, Val source) {
   if (source.rank() == 0) return index;
@@ -82,12 +51,6 @@ Val for_each_element(Val index, int64_t axis, Val source) {
 Val index_add(Val x, int64_t axis, Unpromoted index, Val source, Val alpha) {
   return scatter(x, axis, for_each_element(index, axis, source), alpha * source, "add");
 }
-Val index_reduce(Val x, int64_t axis, Val index, Val source, const std::string& reduce,
-                 bool include_self) {
-  return scatter_reduce(x, axis, for_each_element(index, axis, source), source, reduce,
-                        include_self);
-}
-
 /// `source` may be one value.
 Val index_copy(Val x, int64_t axis, Unpromoted index, Val source) {
   const Val base = with_rank(x, 1);
@@ -99,17 +62,39 @@ Val put_elements(Val x, Val index, Val source, bool accumulate) {
   return put_flat(x, index, source, accumulate ? "add" : "none");
 }
 
-Val histc(Val x, Dim bins, Expr low, Expr high) {
-  if (decide(eq(low, high)))
-    throw unsupported("`histc` over the range of its values", "pass `min` and `max`");
-  const Val values = flatten(x);
-  const Val inside = (values >= low) & (values <= high);
-  const Val place = where(inside, (values - low) * bins / (high - low), 0);
-  const Val bin = minimum(cast(place, DType::Int64), bins - 1);
-  return scatter_elements(full({bins}, 0, x.dtype()), 0, bin, cast(inside, x.dtype()), "add");
+}  // namespace
+
+Val scatter_reduce(Val x, int64_t axis, Val index, Val source, const std::string& reduce,
+                   bool include_self) {
+  const auto into = [&](Val base, Val values, std::string_view reduction) {
+    return scatter(base, axis, index, values, reduction);
+  };
+  const DType dtype = x.dtype();
+  if (reduce == "amax" || reduce == "amin") {
+    // Any one of the values that reach a position serves as its start.
+    const Val best = into(include_self ? x : into(x, source, "none"), source, reduce.substr(1));
+    if (!is_float(dtype)) return best;
+    // ONNX Runtime skips NaN here, but not in a sum.
+    const auto marked = [](Val each) { return where(is_nan(each), each, 0); };
+    const Val marks =
+        into(include_self ? marked(x) : full(x.shape(), 0, dtype), marked(source), "add");
+    return where(is_nan(marks), marks, best);
+  }
+  const bool multiplies = reduce == "prod";
+  const Val start = include_self ? x : into(x, scalar(multiplies ? 1 : 0, dtype), "none");
+  const Val total = into(start, source, multiplies ? "mul" : "add");
+  if (reduce != "mean") return total;
+  const Val sum = widened(total), one = scalar(1, sum.dtype());
+  const Val count =
+      maximum(into(full(x.shape(), include_self ? 1 : 0, sum.dtype()), one, "add"), 1);
+  return cast((is_float(dtype) ? sum : sum - op("Mod", {sum, count})) / count, dtype);
 }
 
-}  // namespace
+Val index_reduce(Val x, int64_t axis, Val index, Val source, const std::string& reduce,
+                 bool include_self) {
+  return scatter_reduce(x, axis, for_each_element(index, axis, source), source, reduce,
+                        include_self);
+}
 
 void add_gather_lowerings(Table& table) {
   table.add("index_select", index_select);
@@ -117,7 +102,6 @@ void add_gather_lowerings(Table& table) {
   table.add("take", take);
   table.add("gather", gather_elements);
   table.add("take_along_dim", take_along_dim);
-  table.add("one_hot", one_hot);
   // The `reduce` argument is None for the overloads that end before it.
   table.add("scatter.src scatter.value scatter.reduce scatter.value_reduce", scatter_values,
             Promote::ToResult);
@@ -128,7 +112,6 @@ void add_gather_lowerings(Table& table) {
   table.add("index_copy index_fill.int_Scalar index_fill.int_Tensor", index_copy,
             Promote::ToResult);
   table.add("put", put_elements);
-  table.add("histc", histc, Promote::Arithmetic);
 }
 
 }  // namespace onnxport

@@ -1,4 +1,5 @@
 // x[indices] and x[indices] = values, with NumPy's rules for tensors and masks as indices.
+#include "aten/counting.h"
 #include "aten/movement.h"
 #include "aten/table.h"
 
@@ -10,26 +11,6 @@ using Subscript = std::vector<Unpromoted>;
 
 bool is_mask(Val index) {
   return index && (index.dtype() == DType::Bool || index.dtype() == DType::UInt8);
-}
-
-std::optional<Ints> known_integers(Val x) {
-  if (x->constant) return x->constant->integers();
-  if (!x->elements) return std::nullopt;
-  return mapped(*x->elements, [](Expr e) -> int64_t { return decide(truth(e)); });
-}
-
-/// For each axis of a mask, the coordinates of its true elements.
-Vals coordinates_of(Val mask) {
-  const auto flags = known_integers(mask);
-  if (!flags || mask.rank() == 0)
-    throw Error("data-dependent-shape", "how many elements this mask selects depends on its values")
-        .help("keep the shape with `torch.where`, or a fixed number of elements with `torch.topk`");
-  Ints chosen = iota(0, std::ssize(*flags));
-  std::erase_if(chosen, [&](int64_t i) { return (*flags)[i] == 0; });
-  const Ints shape = mapped(mask.shape(), &Expr::integer), strides = contiguous_strides(shape);
-  return mapped(iota(0, mask.rank()), [&](int64_t axis) {
-    return ints(mapped(chosen, [&](int64_t i) { return i / strides[axis] % shape[axis]; }));
-  });
 }
 
 void require_fit(Val mask, Val x, int64_t first_axis) {
@@ -45,6 +26,8 @@ struct Selection {
   Selection(Val x, const Subscript& subscript) {
     int64_t axis = 0;
     for (const Val item : subscript) {
+      if (is_mask(item) && item.rank() == 0)
+        throw unsupported("a mask of no axes as an index", "use `torch.where`");
       if (is_mask(item)) require_fit(item, x, axis);
       for (const Val index : is_mask(item) ? coordinates_of(item) : Vals{item}) {
         if (index) axes.push_back(axis), indices.push_back(cast(index, DType::Int64));
@@ -74,8 +57,7 @@ Val index(Val x, const Subscript& subscript) {
 /// In the shape of `mask`: at its n-th true element, row n of `rows`, and elsewhere zeros.
 /// One row serves for all.
 Val spread_over(Val mask, Val rows) {
-  const Val ones = cast(flatten(mask), DType::Int64);
-  const Val count = minimum(op("CumSum", {ones, scalar(0, DType::Int64)}), rows.dim(0));
+  const Val count = minimum(running_count(cast(flatten(mask), DType::Bool)), rows.dim(0));
   const Val blank = full(with(rows.shape(), 0, 1), 0, rows.dtype());
   return gather(concat({blank, rows}, 0), 0, reshape(count, mask.shape()));
 }

@@ -33,40 +33,6 @@ Val tile(Val x, const Dims& counts) {
   return all.empty() ? x : op("Tile", {x, sizes(all)});
 }
 
-Val repeat_interleave(Val x, Dim count, std::optional<int64_t> chosen) {
-  if (!chosen || x.rank() == 0) x = flatten(x);
-  const int64_t axis = axis_in(x, chosen.value_or(0));
-  const Val spread = unsqueeze(x, axis + 1);
-  return reshape(expand(spread, with(spread.shape(), axis + 1, count)),
-                 with(x.shape(), axis, x.dim(axis) * count));
-}
-
-/// Each position, as often as `counts` says.
-Val repeated_positions(Val counts, std::optional<Dim> total) {
-  if (!total && counts->constant) {
-    const Ints known = counts->constant->integers();
-    total = std::reduce(known.begin(), known.end());
-  } else if (!total && counts->elements) {
-    total = std::accumulate(counts->elements->begin(), counts->elements->end(), Dim(0));
-  }
-  if (!total)
-    throw Error("data-dependent-shape", "the length of this result depends on the counts' values")
-        .help("pass `output_size` to `repeat_interleave`");
-  // Mark where each run ends; a position is the number of marks up to it.
-  const Val axis = scalar(0, DType::Int64), ends = op("CumSum", {cast(counts, DType::Int64), axis});
-  const Val marks = scatter_elements(full({*total + 1}, 0, DType::Int64), 0, ends,
-                                     full(ends.shape(), 1, DType::Int64), "add");
-  return cast(op("CumSum", {slice(marks, 0, 0, *total), axis}), counts.dtype());
-}
-
-Val repeat_by_counts(Val x, Val counts, std::optional<int64_t> chosen, std::optional<Dim> total) {
-  if (counts.numel() == 1 && counts->elements)
-    return repeat_interleave(x, counts->elements->front(), chosen);
-  if (!chosen) x = flatten(x);
-  const int64_t axis = chosen.value_or(0);
-  return gather(x, axis, repeated_positions(expand(counts, {x.dim(axis)}), total));
-}
-
 Val roll(Val x, const Dims& shifts, const Ints& axes) {
   if (axes.empty()) return reshape(roll(flatten(x), shifts, {0}), x.shape());
   for (size_t i = 0; i < axes.size() && x.rank() > 0; ++i) {
@@ -92,8 +58,7 @@ Val rot90(Val x, int64_t turns, const Ints& axes) {
 }
 
 Val triangle(Val x, Dim diagonal, int64_t upper) {
-  const Val source = x.dtype() == DType::Bool ? x : widened(x);
-  return cast(op("Trilu", {source, scalar(diagonal, DType::Int64)}, {{"upper", upper}}), x.dtype());
+  return op("Trilu", {x, scalar(diagonal, DType::Int64)}, {{"upper", upper}});
 }
 
 Val diag_embed(Val x, int64_t offset, int64_t first, int64_t second) {
@@ -136,6 +101,7 @@ Val pixel_shuffle(Val x, int64_t factor) {
 
 Val pixel_unshuffle(Val x, int64_t factor) {
   require(eq(floor_mod(x.dim(-2), factor), 0) & eq(floor_mod(x.dim(-1), factor), 0));
+  if (decide(eq(x.numel(), 0))) return x;  // as PyTorch does
   const Dim h = floor_div(x.dim(-2), factor), w = floor_div(x.dim(-1), factor);
   const Val blocks = reshape(x, {product(part(x.shape(), 0, -2)), h, factor, w, factor});
   return reshape(permute(blocks, {0, 2, 4, 1, 3}),
@@ -160,7 +126,6 @@ void add_layout_lowerings(Table& table) {
   table.add("vstack row_stack", vstack, Promote::ToResult);
   table.add("hstack", hstack, Promote::ToResult);
   table.add("repeat tile", tile);
-  table.add("repeat_interleave.self_int", repeat_interleave);
   table.add("roll", roll);
   table.add("flip", flip);
   table.add("fliplr", +[](Val x) { return flip(x, {1}); });
@@ -174,8 +139,6 @@ void add_layout_lowerings(Table& table) {
   table.add("pixel_unshuffle", pixel_unshuffle);
   table.add("channel_shuffle native_channel_shuffle", channel_shuffle);
   table.add("diag", diag);
-  table.add("repeat_interleave.Tensor", repeated_positions);
-  table.add("repeat_interleave.self_Tensor", repeat_by_counts);
   table.add("dstack", dstack, Promote::ToResult);
   table.add("column_stack", column_stack, Promote::ToResult);
   table.add("diagflat", +[](Val x, int64_t offset) { return diag(flatten(x), offset); });

@@ -1,6 +1,7 @@
 // Comparisons, truth values, bits, and choices by a mask.
 #include "aten/movement.h"
 #include "aten/numerics.h"
+#include "aten/order.h"
 #include "aten/table.h"
 
 namespace onnxport {
@@ -22,31 +23,14 @@ Val is_in(Val x, Val members, Ignored /*assume_unique*/, bool invert) {
   return invert ? ~found : found;
 }
 
-/// PyTorch's binary search along the last axis of `sorted`, for all values at once.
-Val insertion_points(Val sorted, Val values, bool right, DType dtype) {
-  const Dim size = sorted.dim(-1);
-  const Val wanted = sorted.rank() > 1 ? values : flatten(values);
-  // A search that has ended may look one past the end.
-  sorted = concat({sorted, full(with(sorted.shape(), -1, 1), 0, sorted.dtype())}, -1);
-  Val first = full(wanted.shape(), 0, DType::Int64), count = scalar(size, DType::Int64);
-  for (int step = binary_digits(size); step > 0; --step) {
-    const Val half = count / 2, middle = first + half;
-    const Val met = op("GatherElements", {sorted, middle}, {{"axis", -1}});
-    const Val after = (count > 0) & ~(right ? met > wanted : met >= wanted);
-    first = where(after, middle + 1, first);
-    count = where(after, count - half - 1, half);
-  }
-  return cast(reshape(first, values.shape()), dtype);
-}
-
 Val bucketize(ResultType dtype, Val x, Val boundaries, Ignored /*out_int32*/, bool right) {
-  return insertion_points(boundaries, x, right, dtype);
+  return cast(insertion_points(boundaries, x, right), dtype);
 }
 
 Val searchsorted(ResultType dtype, Val sorted, Val x, Ignored /*out_int32*/, bool right,
                  const std::optional<std::string>& side, Unpromoted order) {
   if (order) sorted = op("GatherElements", {sorted, order}, {{"axis", -1}});
-  return insertion_points(sorted, x, right || side == "right", dtype);
+  return cast(insertion_points(sorted, x, right || side == "right"), dtype);
 }
 
 /// 2 ** count in int64, for counts from 0 to 62. BitShift takes only unsigned numbers.

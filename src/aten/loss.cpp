@@ -93,7 +93,10 @@ Val cross_entropy(Val x, Unpromoted target, Val weight, int64_t reduction, int64
   Val share = cast(target, x.dtype());
   if (smoothing > 0) share = share * (1 - smoothing) + true_div(Expr::real(smoothing), x.dim(axis));
   if (weight) share = share * along(weight, axis, x.rank());
-  return reduced(-reduce("ReduceSum", log_p * share, {axis}, false), reduction);
+  const Val losses = -reduce("ReduceSum", log_p * share, {axis}, false);
+  // The mean over no classes is NaN.
+  if (reduction == kMean) return total(losses) / facts().simplify(min(losses.numel(), x.numel()));
+  return reduced(losses, reduction);
 }
 
 }  // namespace

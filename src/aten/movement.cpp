@@ -42,6 +42,13 @@ Val gather(Val x, int64_t axis, Val indices) {
   return op("Gather", {x, indices}, {{"axis", axis_in(x, axis)}});
 }
 
+Val gather_elements(Val x, int64_t axis, Val index) {
+  if (index.numel() == 0) return full(index.shape(), 0, x.dtype());  // its type may be any
+  const Val taken =
+      op("GatherElements", {with_rank(x, 1), with_rank(index, 1)}, {{"axis", axis_in(x, axis)}});
+  return reshape(taken, index.shape());
+}
+
 Val diagonal(Val x, Dim offset, int64_t first, int64_t second) {
   const Ints pair = axes_in(x, {first, second});
   const Dim rows = x.dim(first), columns = x.dim(second);

@@ -20,6 +20,8 @@ Val rejoin(Vals parts, int64_t axis, Val whole);
 
 /// x[..., indices, ...]
 Val gather(Val x, int64_t axis, Val indices);
+/// PyTorch's `gather`.
+Val gather_elements(Val x, int64_t axis, Val index);
 /// PyTorch's: the axes `first` and `second` make way for a last one.
 Val diagonal(Val x, Dim offset, int64_t first, int64_t second);
 /// `x` after x[..., indices, ...] = values, for a vector of indices.

@@ -2,12 +2,6 @@
 
 namespace onnxport {
 
-void expect_single_precision(Val x, std::string_view layer) {
-  if (!is_single_precision(x))
-    throw unsupported(fmt::format("{} of {}", layer, name_of(x.dtype())),
-                      "ONNX Runtime has no kernel for it; compute this step in float32");
-}
-
 Dims per_axis(const Dims& given, int64_t count) {
   if (given.size() == 1) return Dims(count, given[0]);
   if (std::ssize(given) != count)

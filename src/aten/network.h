@@ -5,8 +5,7 @@
 
 namespace onnxport {
 
-/// Refuses a tensor that ONNX Runtime's kernel for `layer` cannot take. It widens float16 itself.
-void expect_single_precision(Val x, std::string_view layer);
+/// Whether ONNX Runtime has a kernel for most layers. If not, a formula keeps more digits.
 inline bool is_single_precision(Val x) {
   return x.dtype() == DType::Float32 || x.dtype() == DType::Float16;
 }

@@ -43,7 +43,7 @@ Ints last_axes(Val x, const Dims& shape) {
 
 Val layer_norm(Val x, const Dims& shape, Val weight, Val bias, Expr eps) {
   const Ints axes = last_axes(x, shape);
-  if (!eps.is_constant() || !is_single_precision(x))
+  if (!eps.is_constant() || !is_single_precision(x) || !prove(ge(product(shape), 1)))
     return affine(standardized(x, axes, eps).y, weight, bias);
   Vals inputs = {x, or_filled(weight, part(x.shape(), axes.at(0)), 1, x.dtype())};
   if (bias) inputs.push_back(bias);
@@ -120,7 +120,8 @@ Vals batch_norm_no_statistics(Val x, Val weight, Val bias, Ignored /*training*/,
 }
 
 Val normalize_instances(Val x, Val weight, Val bias, Expr eps) {
-  if (!eps.is_constant() || !is_single_precision(x) || x.rank() < 3)
+  // ONNX Runtime crashes on an empty tensor.
+  if (!eps.is_constant() || !is_single_precision(x) || x.rank() < 3 || !prove(ge(x.numel(), 1)))
     return channel_affine(standardized(x, iota(2, x.rank()), eps).y, weight, bias);
   return op(
       "InstanceNormalization",

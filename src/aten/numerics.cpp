@@ -9,12 +9,6 @@ std::optional<double> known_number(Val x) {
   return x->constant->numbers()[0];
 }
 
-Val float32_function(const std::string& name, Val x) {
-  if (x.dtype() != DType::Float64) return op(name, {x});
-  throw unsupported(fmt::format("{} in float64", name), "compute this step in float32")
-      .note("ONNX Runtime has no kernel for it");
-}
-
 Val is_infinite(Val x) {
   return is_float(x.dtype()) ? op("IsInf", {x}) : full(x.shape(), 0, DType::Bool);
 }

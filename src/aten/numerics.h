@@ -7,8 +7,6 @@ namespace onnxport {
 
 /// The value of a constant of one element.
 std::optional<double> known_number(Val x);
-/// An operator that ONNX Runtime has for no wider type than float32.
-Val float32_function(const std::string& name, Val x);
 
 Val is_infinite(Val x);
 /// True for negative numbers and for -0.

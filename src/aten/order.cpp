@@ -1,4 +1,6 @@
 // Extremes, ranks and sorting. As in PyTorch, NaN wins an extreme and sorts after every number.
+#include "aten/order.h"
+
 #include "aten/movement.h"
 #include "aten/numerics.h"
 #include "aten/table.h"
@@ -45,10 +47,6 @@ Vals topk(Val x, Dim count, int64_t axis, bool largest) {
 
 Dim length(Val x, int64_t axis) { return x.rank() == 0 ? 1 : x.dim(axis); }
 
-Vals sort(Val x, int64_t axis, bool descending) {
-  return topk(x, length(x, axis), axis, descending);
-}
-
 Vals kthvalue(Val x, Dim k, int64_t axis, bool keep) {
   require(ge(k, 1));
   return mapped(topk(x, k, axis, false), [&](Val sorted) {
@@ -65,9 +63,20 @@ Vals median(Val x, int64_t axis, bool keep) {
           where(has_nan, extreme_position<true>(x, axis, keep), middle[1])};
 }
 
-Val median_of_all(Val x) {
+Vals median_of_numbers(Val x, int64_t axis, bool keep) {
+  if (!is_float(x.dtype()) || x.rank() == 0) return median(x, axis, keep);
+  require(ge(x.dim(axis), 1));
+  const Val count = reduce("ReduceSum", cast(~is_nan(x), DType::Int64), {axis}, true);
+  return mapped(sort(x, axis), [&](Val sorted) {
+    const Val middle = gather_elements(sorted, axis, (count - 1) / 2);
+    return keep ? middle : squeeze(middle, axis);
+  });
+}
+
+template <auto kMedian>
+Val of_all(Val x) {
   if (is_float(x.dtype()) && decide(eq(x.numel(), 0))) return scalar(Expr::real(kNaN), x.dtype());
-  return median(flatten(x), 0, false)[0];
+  return kMedian(flatten(x), 0, false)[0];
 }
 
 template <bool kLargest>
@@ -111,6 +120,26 @@ Val quantile(Val x, Val shares, Axis axis, bool keep, const std::string& interpo
 
 }  // namespace
 
+Vals sort(Val x, int64_t axis, bool descending) {
+  return topk(x, length(x, axis), axis, descending);
+}
+
+Val insertion_points(Val sorted, Val values, bool right) {
+  const Dim size = sorted.dim(-1);
+  const Val wanted = sorted.rank() > 1 ? values : flatten(values);
+  // A search that has ended may look one past the end.
+  sorted = concat({sorted, full(with(sorted.shape(), -1, 1), 0, sorted.dtype())}, -1);
+  Val first = full(wanted.shape(), 0, DType::Int64), count = scalar(size, DType::Int64);
+  for (int step = binary_digits(size); step > 0; --step) {
+    const Val half = count / 2, middle = first + half;
+    const Val met = op("GatherElements", {sorted, middle}, {{"axis", -1}});
+    const Val after = (count > 0) & ~(right ? met > wanted : met >= wanted);
+    first = where(after, middle + 1, first);
+    count = where(after, count - half - 1, half);
+  }
+  return reshape(first, values.shape());
+}
+
 void add_order_lowerings(Table& table) {
   table.add("max amax", extreme_over<true>);
   table.add("min amin", extreme_over<false>);
@@ -135,7 +164,9 @@ void add_order_lowerings(Table& table) {
   table.add("msort", +[](Val x) { return sort(x, 0, false)[0]; });
   table.add("kthvalue", kthvalue);
   table.add("median.dim", median);
-  table.add("median", median_of_all);
+  table.add("median", of_all<median>);
+  table.add("nanmedian.dim", median_of_numbers);
+  table.add("nanmedian", of_all<median_of_numbers>);
   table.add("cummax", running_extreme<true>);
   table.add("cummin", running_extreme<false>);
   table.add("quantile quantile.scalar", quantile<false>, Promote::ToResult);

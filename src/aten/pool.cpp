@@ -96,6 +96,8 @@ Val onnx_pool(const std::string& name, Val x, const Windows& windows, Attributes
 }
 
 Val whole_average(Val x, int64_t rank) {
+  if (const Dim count = product(part(x.shape(), -rank)); !prove(ge(count, 1)))
+    return reduce("ReduceSum", x, iota(-rank, 0), true) / count;
   if (is_single_precision(x) && x.rank() == rank + 2) return op("GlobalAveragePool", {x});
   return reduce("ReduceMean", x, iota(-rank, 0), true);
 }
@@ -111,7 +113,11 @@ Val without_missed(Val maxima, Val x, const Windows& windows) {
     const Window& w = windows.end()[axis];
     if (w.dilation == 1 || w.before == 0 || prove(ge(x.dim(axis), w.dilation))) continue;
     const Val is_hit = tap_counts(taps_of(w, x.dim(axis)), DType::Int64) > 0;
-    maxima = where(followed_by(is_hit, -axis - 1), maxima, -kInfinity);
+    if (!is_float(x.dtype()) && x.dtype() != DType::Int64)
+      throw unsupported("a dilated pool of narrow integers whose windows may miss the input",
+                        "pool in float32");
+    const Operand least = is_float(x.dtype()) ? Operand(-kInfinity) : Operand(INT64_MIN);
+    maxima = where(followed_by(is_hit, -axis - 1), maxima, least);
   }
   return maxima;
 }
@@ -127,7 +133,7 @@ Vals max_pool_with_indices(Val x, const Dims& kernel, const Dims& stride, const 
   } else if (fits_onnx(x, windows)) {
     results[0] = onnx_pool("MaxPool", x, windows);
   }
-  if (is_float(x.dtype())) results[0] = without_missed(results[0], x, windows);
+  results[0] = without_missed(results[0], x, windows);
   return results;
 }
 

@@ -1,4 +1,5 @@
 // Sums, products, moments and norms, over axes or running along one.
+#include "aten/counting.h"
 #include "aten/matrices.h"
 #include "aten/movement.h"
 #include "aten/numerics.h"
@@ -101,6 +102,26 @@ Val cdist(Val a, Val b, double order) {
   return norm(unsqueeze(a, -2) - unsqueeze(b, -3), order, {-1}, false);
 }
 
+Val pdist(Val x, double order) {
+  const Dim count = x.dim(0);
+  const auto [row, place] = runs_of((count - 1) - arange(count), floor_div(count * (count - 1), 2));
+  return norm(gather(x, 0, row) - gather(x, 0, row + place + 1), order, {-1}, false);
+}
+
+/// `x` with its slices along `axis` scaled down to a norm of at most `limit`, where `chosen`.
+Val limited(Val x, double order, int64_t axis, Expr limit, Val chosen) {
+  const Ints others = other_axes(x, {axis_in(x, axis)});
+  const Val size = norm(x, order, others, true);
+  return full_precision(x) * where(chosen & (size > limit), limit / (size + 1e-7), 1);
+}
+Val renorm(Val x, double order, int64_t axis, Expr limit) {
+  return limited(x, order, axis, limit, scalar(1, DType::Bool));
+}
+Val embedding_renorm(Val weight, Val indices, Expr limit, double order) {
+  const Val uses = tally(flatten(indices), scalar(1, DType::Int64), weight.dim(0));
+  return cast(limited(weight, order, 0, limit, unsqueeze(uses > 0, 1)), weight.dtype());
+}
+
 Val pairwise_distance(ResultType dtype, Unpromoted a, Unpromoted b, double order, double nudge,
                       bool keep) {
   // Integers wrap around before they become floats.
@@ -153,6 +174,31 @@ struct Spread {
   }
 };
 
+/// Of the rows of `x`, as a matrix even if there is one.
+Val covariances(Val x, Expr correction, Val frequencies, Val importances) {
+  x = with_rank(full_precision(x), 2);
+  const auto factor = [&](Val given) {
+    return given ? cast(given, x.dtype()) : scalar(1, x.dtype());
+  };
+  const Val weights = expand(factor(frequencies) * factor(importances), {x.dim(1)});
+  const Val total = sum(weights, {0}, false), gap = x - sum(x * weights, {1}, true) / total;
+  const Val lost =
+      importances ? sum(weights * factor(importances), {0}, false) / total : factor({});
+  return op("MatMul", {gap, transpose(gap * weights, 0, 1)}) /
+         maximum(total - lost * correction, 0);
+}
+Val alone_if_single(Val matrix) {
+  return decide(eq(matrix.dim(0), 1)) ? reshape(matrix, {}) : matrix;
+}
+
+Val cov(Val x, Expr correction, Unpromoted frequencies, Unpromoted importances) {
+  return alone_if_single(covariances(x, correction, frequencies, importances));
+}
+Val corrcoef(Val x) {
+  const Val c = covariances(x, 1, {}, {}), deviations = op("Sqrt", {diagonal(c, 0, 0, 1)});
+  return alone_if_single(minimum(maximum(c / unsqueeze(deviations, 1) / deviations, -1), 1));
+}
+
 Val diff(Val x, int64_t order, int64_t axis, Val before, Val after) {
   if (order == 0) return x;
   if (before) x = concat({before, x}, axis);
@@ -195,6 +241,11 @@ void add_reduction_lowerings(Table& table) {
   formula("linalg_norm linalg_norm.ord_str", vector_or_matrix_norm);
   formula("cdist _cdist_forward", cdist);
   formula("dist", +[](Val a, Val b, double order) { return norm(a - b, order, {}, false); });
+  formula("pdist _pdist_forward", pdist);
+  formula("renorm", renorm);
+  table.add("embedding_renorm", embedding_renorm);
+  formula("cov", cov);
+  formula("corrcoef", corrcoef);
   formula("pairwise_distance", pairwise_distance);
   formula("cosine_similarity", cosine_similarity);
   table.add("diff", diff, Promote::ToResult);

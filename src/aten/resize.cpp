@@ -39,9 +39,12 @@ Val resample(Val x, const Stretches& stretches, const std::string& mode, bool al
                       "convert the tensor to float32 first");
   if (mode == "area")
     return cast(adaptive_average(widened(x), mapped(stretches, &Stretch::to)), x.dtype());
-  if (!mode.ends_with("linear") && mode != "bicubic")
+  if (mode == "inter-area") return cast(resize_by_area(full_precision(x), stretches), x.dtype());
+  if (!mode.ends_with("linear") && mode != "bicubic" && mode != "lanczos")
     throw unsupported(fmt::format("interpolation in the mode `{}`", mode), "use another mode");
-  const Filter filter = mode == "bicubic" ? Filter::Cubic : Filter::Linear;
+  const Filter filter = mode == "bicubic"   ? Filter::Cubic
+                        : mode == "lanczos" ? Filter::Lanczos
+                                            : Filter::Linear;
   return cast(resize_filtered(full_precision(x), stretches, filter, align_corners, antialias),
               x.dtype());
 }
@@ -76,11 +79,46 @@ void add_filtered(Table& table, const std::string& name, const std::string& mode
             });
 }
 
+/// A whole position brought inside an axis of `size`, by PyTorch's "border" or "reflection".
+Val brought_inside(Val position, Dim size, bool reflects, bool align_corners) {
+  if (reflects) {
+    const Dim period = max(2 * size - (align_corners ? 2 : 0), 1);
+    position = op("Mod", {position, scalar(period, DType::Int64)});
+    position = minimum(position, (period - (align_corners ? 0 : 1)) - position);
+  }
+  return minimum(maximum(position, 0), size - 1);
+}
+
+/// GridSample is cubic for images only. Each point of a volume reads 4 x 4 x 4 entries.
+Val sample_volume_cubically(Val x, Val grid, int64_t padding, bool align_corners) {
+  const Dim batch = x.dim(0), channels = x.dim(1), points = product(part(grid.shape(), 1, -1));
+  Val place = scalar(0, DType::Int64), weights = scalar(1, x.dtype());
+  for (const int64_t axis : {2, 3, 4}) {
+    const Dim size = x.dim(axis);
+    const Val given = reshape(pick(grid, -1, 4 - axis), {batch, points, 1, 1, 1}) + 1;
+    const Val center = align_corners ? given * 0.5 * (size - 1) : (given * size - 1) * 0.5;
+    const Val taps = op("Floor", {center}) + along(cast(arange(4) - 1, x.dtype()), axis, 5);
+    const Val whole = cast(taps, DType::Int64),
+              inside = brought_inside(whole, size, padding == 2, align_corners);
+    weights = weights * cubic_weights(taps - center);
+    if (padding == 0) weights = where(equal(whole, inside), weights, 0);
+    place = place * size + inside;
+  }
+  const Val all = expand(reshape(place, {batch, 1, points * 64}), {batch, channels, points * 64});
+  const Val entries =
+      op("GatherElements", {reshape(x, {batch, channels, product(part(x.shape(), 2))}), all},
+         {{"axis", 2}});
+  const Val terms =
+      reshape(entries, {batch, channels, points, 64}) * reshape(weights, {batch, 1, points, 64});
+  return reshape(reduce("ReduceSum", terms, {3}, false),
+                 Dims{batch, channels} + part(grid.shape(), 1, -1));
+}
+
 Val grid_sample(Val x, Val grid, int64_t mode, int64_t padding, bool align_corners) {
   static const std::vector<std::string> kModes = {"linear", "nearest", "cubic"};
   static const std::vector<std::string> kPaddings = {"zeros", "border", "reflection"};
   if (kModes.at(mode) == "cubic" && x.rank() != 4)
-    throw unsupported("cubic sampling of a volume", "use `mode=\"bilinear\"`");
+    return sample_volume_cubically(full_precision(x), full_precision(grid), padding, align_corners);
   return op("GridSample", {x, grid},
             {{"mode", kModes.at(mode)},
              {"padding_mode", kPaddings.at(padding)},
@@ -145,6 +183,8 @@ void add_resize_lowerings(Table& table) {
     add_filtered(table, name, "linear");
   for (const char* name : {"upsample_bicubic2d", "_upsample_bicubic2d_aa"})
     add_filtered(table, name, "bicubic");
+  add_filtered(table, "_upsample_lanczos2d_aa", "lanczos");
+  add_nearest(table, "_upsample_inter_area2d", "inter-area");
   table.add("grid_sampler grid_sampler_2d grid_sampler_3d", grid_sample, Promote::Arithmetic);
   table.add("affine_grid_generator", affine_grid, Promote::Arithmetic);
 }

@@ -29,7 +29,12 @@ Val resize_by_scales(Val x, const Stretches& stretches, const std::vector<Expr>&
 /// `centered` is PyTorch's "nearest-exact".
 Val resize_nearest(Val x, const Stretches& stretches, bool centered);
 
-enum class Filter : uint8_t { Linear, Cubic };
+enum class Filter : uint8_t { Linear, Cubic, Lanczos };
 Val resize_filtered(Val x, Stretches stretches, Filter filter, bool align_corners, bool antialias);
+/// OpenCV's INTER_AREA.
+Val resize_by_area(Val x, const Stretches& stretches);
+
+/// The weights of entries at `offsets` from a sample, for cubic interpolation.
+Val cubic_weights(Val offsets, double slope = -0.75);
 
 }  // namespace onnxport

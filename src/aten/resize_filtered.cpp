@@ -1,5 +1,6 @@
 // Linear and cubic resampling: a Resize where that equals PyTorch, else weighted sums of entries.
 #include <cmath>
+#include <numbers>
 
 #include "aten/network.h"
 #include "aten/resize.h"
@@ -11,7 +12,7 @@ struct Sampling {
   Filter filter;
   bool align_corners, antialias;
 
-  int radius() const { return filter == Filter::Cubic ? 2 : 1; }
+  int radius() const { return static_cast<int>(filter) + 1; }
   double cubic_slope() const { return antialias ? -0.5 : -0.75; }
   /// Whether PyTorch leaves an axis alone when its size stays, whatever the scale.
   bool skips_unchanged() const { return filter == Filter::Linear || antialias; }
@@ -21,8 +22,15 @@ struct Sampling {
 Val weights_at(Val offsets, const Sampling& how) {
   const Val t = minimum(op("Abs", {offsets}), how.radius());
   if (how.filter == Filter::Linear) return 1 - t;
-  const double a = how.cubic_slope();
-  return where(t < 1, (t * (a + 2) - (a + 3)) * t * t + 1, (((t - 5) * t + 8) * t - 4) * a);
+  if (how.filter == Filter::Cubic) return cubic_weights(offsets, how.cubic_slope());
+  const auto sinc = [](Val angle) { return op("Sin", {angle}) / angle; };
+  return where(equal(t, 0), 1, sinc(t * std::numbers::pi) * sinc(t * (std::numbers::pi / 3)));
+}
+
+/// `taps` and `weights` are [samples, entries of each].
+Val sums_of(Val x, int64_t axis, Val taps, Val weights) {
+  const Val lined_up = reshape(weights, weights.shape() + Dims(x.rank() - axis - 1, 1));
+  return reduce("ReduceSum", take(x, axis, cast(taps, DType::Int64)) * lined_up, {axis + 1}, false);
 }
 
 Val weighted_sums(Val x, int64_t axis, const Stretch& s, const Sampling& how) {
@@ -43,9 +51,7 @@ Val weighted_sums(Val x, int64_t axis, const Stretch& s, const Sampling& how) {
     weights = where(equal(taps, inside), weights, 0);
     weights = weights / reduce("ReduceSum", weights, {1}, true);
   }
-  const Val lined_up = reshape(weights, weights.shape() + Dims(x.rank() - axis - 1, 1));
-  return reduce("ReduceSum", take(x, axis, cast(inside, DType::Int64)) * lined_up, {axis + 1},
-                false);
+  return sums_of(x, axis, inside, weights);
 }
 
 /// The size comes from a product with a float32, which runtimes round and shape inference does not.
@@ -74,8 +80,8 @@ bool may_copy_wrongly(const Stretches& stretches) {
 
 bool resize_agrees(Val x, const Stretches& stretches, const Sampling& how) {
   const auto fits = [](const Stretch& s) { return !s.scale || s.takes_size_from_scale(); };
-  return x.dtype() == DType::Float32 && !(how.antialias && how.align_corners) &&
-         std::ranges::all_of(stretches, fits) &&
+  return x.dtype() == DType::Float32 && how.filter != Filter::Lanczos &&
+         !(how.antialias && how.align_corners) && std::ranges::all_of(stretches, fits) &&
          (how.skips_unchanged() || !may_copy_wrongly(stretches));
 }
 
@@ -89,6 +95,31 @@ Attributes attributes_of(const Sampling& how) {
 }
 
 }  // namespace
+
+Val cubic_weights(Val offsets, double slope) {
+  const Val t = minimum(op("Abs", {offsets}), 2);
+  return where(t < 1, (t * (slope + 2) - (slope + 3)) * t * t + 1,
+               (((t - 5) * t + 8) * t - 4) * slope);
+}
+
+Val resize_by_area(Val x, const Stretches& stretches) {
+  const Cond shrinks = all_of(mapped(stretches, [](const Stretch& s) { return ge(s.step(), 1); }));
+  for (const int64_t i : iota(0, std::ssize(stretches))) {
+    const Stretch& s = stretches[i];
+    const Val start = unsqueeze(cast(places_along(s.to, s.from), DType::Float64), 1) * s.step();
+    const Val first = op("Floor", {start}),
+              taps = first + cast(arange(ceil(s.step()) + 1), DType::Float64);
+    // Each entry counts by its overlap with the sample. If any axis grows, only two entries count.
+    const Val end = minimum(start + s.step(), s.from);
+    const Val overlap = maximum(minimum(taps + 1, end) - maximum(taps, start), 0) / (end - start);
+    const Val beyond = maximum(1 - (first + 1 - start) / s.step(), 0),
+              share = beyond - op("Floor", {beyond});
+    const Val pair = where(equal(taps, first), 1 - share, where(equal(taps, first + 1), share, 0));
+    x = sums_of(x, i + 2, minimum(taps, s.from - 1),
+                cast(where(scalar(shrinks, DType::Bool), overlap, pair), x.dtype()));
+  }
+  return x;
+}
 
 Val resize_filtered(Val x, Stretches stretches, Filter filter, bool align_corners, bool antialias) {
   const Sampling how{filter, align_corners, antialias};

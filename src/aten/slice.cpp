@@ -1,6 +1,7 @@
 // Views of a part of a tensor, and the operators that replace such a part.
 #include "aten/movement.h"
 #include "aten/table.h"
+#include "ops/open.h"
 
 namespace onnxport {
 namespace {
@@ -111,6 +112,13 @@ Vals split_at(Val x, const Dims& cuts, int64_t axis) {
                 [&](int64_t i) { return slice(x, axis, ends[i - 1], ends[i]); });
 }
 
+Vals split_by_tensor(Val x, Val how, int64_t axis) {
+  if (how.rank() == 0)
+    return split(x, axis, section_lengths(x.dim(axis), list_length(number_in(how))));
+  const auto cut = [&](int64_t i) { return number_in(pick(how, 0, i)); };
+  return split_at(x, mapped(iota(0, list_length(how.dim(0))), cut), axis);
+}
+
 /// `hsplit` and its kin, which name no axis. A vector is split along the one that it has.
 template <int64_t kAxis>
 Vals split_along(Val x, const Arg& how) {
@@ -134,6 +142,15 @@ Val diagonal_scatter(Val x, Val piece, Dim offset, int64_t first, int64_t second
   return put_flat(x, diagonal(positions_in(x), offset, first, second), piece);
 }
 
+/// With `wrap`, the diagonal of a tall matrix starts again after each square and one more row.
+Val fill_diagonal(Val x, const Operand& value, bool wrap) {
+  const auto position = [&](int64_t axis) { return along(arange(x.dim(axis)), axis, x.rank()); };
+  Val row = position(0), chosen = scalar(1, DType::Bool);
+  if (wrap && x.rank() == 2) row = op("Mod", {row, scalar(x.dim(1) + 1, DType::Int64)});
+  for (const int64_t axis : iota(1, x.rank())) chosen = chosen & equal(row, position(axis));
+  return where(chosen, value.as(x.dtype()), x);
+}
+
 }  // namespace
 
 void add_slice_lowerings(Table& table) {
@@ -147,6 +164,7 @@ void add_slice_lowerings(Table& table) {
   add_split(table, "chunk unsafe_chunk", chunk_lengths);
   add_split(table, "tensor_split.sections", section_lengths);
   table.add("tensor_split.indices", split_at);
+  table.add("tensor_split.tensor_indices_or_sections", split_by_tensor);
   table.add("vsplit.int vsplit.array", split_along<0>);
   table.add("hsplit.int hsplit.array", split_along<1>);
   table.add("dsplit.int dsplit.array", split_along<2>);
@@ -156,6 +174,7 @@ void add_slice_lowerings(Table& table) {
   table.add("slice_scatter", slice_scatter, Promote::ToResult);
   table.add("select_scatter", select_scatter, Promote::ToResult);
   table.add("diagonal_scatter", diagonal_scatter, Promote::ToResult);
+  table.add("fill_diagonal_", fill_diagonal);
 }
 
 }  // namespace onnxport

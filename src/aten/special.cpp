@@ -1,86 +1,94 @@
-// The error function's relatives and the gamma function's, from their series.
-#include <cmath>
-#include <numbers>
+// The error function's relatives.
+#include "aten/special.h"
 
-#include "aten/numerics.h"
+#include <cmath>
+
 #include "aten/table.h"
+#include "ops/open.h"
 
 namespace onnxport {
+namespace special {
 namespace {
 
-using std::numbers::pi;
+/// Beyond this, 1 - erf(x) has few digits left, and Laplace's continued fraction converges fast.
+constexpr double kTail = 1.5;
 
-Val exp(Val x) { return op("Exp", {x}); }
-Val log(Val x) { return op("Log", {x}); }
-Val sqrt(Val x) { return op("Sqrt", {x}); }
-
-Val erfc(Val x) {
-  // 1 - erf(x) has no digits left in the tail, where Laplace's continued fraction converges fast.
-  x = full_precision(x);
+Val scaled_tail(Val x) {
   Val fraction = x;
   for (int term = 20; term > 0; --term) fraction = x + term * 0.5 / fraction;
-  const Val tail = exp(-(x * x)) * std::numbers::inv_sqrtpi / fraction;
-  return where(x > 1.5, tail, 1 - float32_function("Erf", x));
+  return std::numbers::inv_sqrtpi / fraction;
 }
 
-Val normal_cdf(Val x) { return erfc(x * -std::sqrt(0.5)) * 0.5; }
+Val erfc(Val x) {
+  x = full_precision(x);
+  return where(x > kTail, exp(-(x * x)) * scaled_tail(x), 1 - op("Erf", {x}));
+}
 
-Val erfinv(Val x) {
-  // Winitzki's estimate has three digits, which one step of Halley's method triples.
+Val erfcx(Val x) {
+  x = full_precision(x);
+  return where(x > kTail, scaled_tail(x), exp(x * x) * (1 - op("Erf", {x})));
+}
+
+Val normal_cdf(Val x) { return erfc(full_precision(x) * -std::sqrt(0.5)) * 0.5; }
+
+Val log_normal_cdf(Val x) {
+  const Val t = full_precision(x) * std::sqrt(0.5);
+  return where(t < 0, log(erfcx(-t) * 0.5) - t * t, log_one_plus(erfc(t) * -0.5));
+}
+
+/// The inverse of erf at `size`, which is not negative. `rest` is 1 - size with all its digits.
+Val erf_root(Val size, Val rest) {
+  // Winitzki's estimate has three digits, which each step of Halley's method triples.
   constexpr double kShape = 0.147;
-  const Val size = op("Abs", {full_precision(x)}), rest = 1 - size;
   const Val logarithm = log(rest * (1 + size)), middle = 2 / (pi * kShape) + logarithm * 0.5;
   const Val far = sqrt(sqrt(middle * middle - logarithm / kShape) - middle);
-  const Val guess = where(size < 0.05, size * (std::sqrt(pi) / 2), far);
-  const Val excess = where(size < 0.5, float32_function("Erf", guess) - size, rest - erfc(guess));
-  const Val step = excess * exp(guess * guess) * (std::sqrt(pi) / 2);
-  const Val root = where(equal(size, 1), kInfinity, guess - step / (1 + guess * step));
-  return root * cast(op("Sign", {x}), root.dtype());
+  Val root = where(size < 0.05, size * (std::sqrt(pi) / 2), far);
+  for (int round = 0; round < 2; ++round) {
+    const Val excess = where(size < 0.5, op("Erf", {root}) - size, rest - erfc(root));
+    const Val growth = exp(root * root * 0.5),
+              step = excess * growth * growth * (std::sqrt(pi) / 2);
+    root = root - step / (1 + root * step);
+  }
+  return where(equal(rest, 0), kInfinity, root);
 }
 
-/// Stirling's series has twelve digits this far from 0.
-constexpr int kShift = 10;
-
-/// terms[0] + terms[1] / z**2 + terms[2] / z**4 + ...
-Val in_inverse_squares(Val z, const std::vector<double>& terms) {
-  Val sum = scalar(Expr::real(terms.back()), z.dtype());
-  for (auto term = terms.rbegin() + 1; term != terms.rend(); ++term) sum = *term + sum / (z * z);
-  return sum;
+Val erfinv(Val x) {
+  x = full_precision(x);
+  return erf_root(abs(x), 1 - abs(x)) * op("Sign", {x});
 }
 
-/// pi * x, less whole half turns, so that the poles are met exactly.
-Val reflection_angle(Val x) { return (x - op("Round", {x})) * pi; }
-
-Val lgamma(Val x) {
-  x = cast(x, DType::Float64);
-  const Val mirrored = x < 0, near = where(mirrored, 1 - x, x), z = near + kShift;
-  Val y = (z - 0.5) * log(z) - z + std::log(2 * pi) / 2 +
-          in_inverse_squares(z, {1.0 / 12, -1.0 / 360, 1.0 / 1260, -1.0 / 1680}) / z;
-  for (int i = 0; i < kShift; ++i) y = y - log(near + i);
-  const Val reflected = log(pi / op("Abs", {op("Sin", {reflection_angle(x)})})) - y;
-  const Val is_root = equal(x, 1) | equal(x, 2);
-  return where(is_infinite(x), kInfinity, where(is_root, 0, where(mirrored, reflected, y)));
+Val normal_quantile(Val p) {
+  p = full_precision(p);
+  const Val centered = 2 * p - 1;
+  return erf_root(abs(centered), 2 * minimum(p, 1 - p)) * op("Sign", {centered}) *
+         std::numbers::sqrt2;
 }
 
-Val digamma(Val x) {
-  x = cast(x, DType::Float64);
-  const Val mirrored = x < 0, near = where(mirrored, 1 - x, x), z = near + kShift;
-  Val y = log(z) - 0.5 / z -
-          in_inverse_squares(z, {1.0 / 12, -1.0 / 120, 1.0 / 252, -1.0 / 240}) / (z * z);
-  for (int i = 0; i < kShift; ++i) y = y - 1 / (i == 0 ? near : near + i);
-  const Val angle = reflection_angle(x);
-  const Val reflected = y - pi * op("Cos", {angle}) / op("Sin", {angle});
-  return where(mirrored, where(equal(angle, 0), kNaN, reflected), y);
-}
+Val entropy(Val x) { return where(x < 0, -kInfinity, where(equal(x, 0), 0, -x * log(x))); }
 
 }  // namespace
 
+Val polynomial(Val z, const Terms& terms) {
+  Val sum = scalar(Expr::real(terms.back()), z.dtype());
+  for (auto term = terms.rbegin() + 1; term != terms.rend(); ++term) sum = *term + sum * z;
+  return sum;
+}
+
+Dim most_of(Val counts) {
+  const Val all = concat({flatten(cast(counts, DType::Int64)), ints({0})}, 0);
+  return number_in(reduce("ReduceMax", all, {0}, false));
+}
+
+}  // namespace special
+
 void add_special_lowerings(Table& table) {
-  table.add("erfc special_erfc", erfc, Promote::Arithmetic);
-  table.add("special_ndtr", normal_cdf, Promote::Arithmetic);
-  table.add("erfinv special_erfinv", erfinv, Promote::Arithmetic);
-  table.add("lgamma special_gammaln", lgamma, Promote::Arithmetic);
-  table.add("digamma special_digamma special_psi", digamma, Promote::Arithmetic);
+  table.add("erfc special_erfc", special::erfc, Promote::Arithmetic);
+  table.add("special_erfcx", special::erfcx, Promote::Arithmetic);
+  table.add("erfinv special_erfinv", special::erfinv, Promote::Arithmetic);
+  table.add("special_ndtr", special::normal_cdf, Promote::Arithmetic);
+  table.add("special_log_ndtr", special::log_normal_cdf, Promote::Arithmetic);
+  table.add("special_ndtri", special::normal_quantile, Promote::Arithmetic);
+  table.add("special_entr", special::entropy, Promote::Arithmetic);
 }
 
 }  // namespace onnxport

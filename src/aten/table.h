@@ -25,25 +25,28 @@ class Lowering {
   Lowering(Lambda lambda) : run_(bind_lambda(lambda, &Lambda::operator())) {}  // NOLINT: implicit
 
   explicit operator bool() const { return static_cast<bool>(run_); }
-  Vals operator()(Arguments arguments) const { return run_(arguments); }
+  Vals operator()(Arguments arguments) const { return (*run_)(arguments); }
+  /// The same for copies of one lowering.
+  const void* identity() const { return run_.get(); }
 
  private:
   using Run = std::function<Vals(Arguments&)>;
+  using Shared = std::shared_ptr<const Run>;
 
   template <typename... Parameters, typename Function>
-  static Run bind(Function function) {
-    return [function](Arguments& arguments) {
+  static Shared bind(Function function) {
+    return std::make_shared<Run>([function](Arguments& arguments) {
       // Braces read the arguments from left to right.
       return Vals{std::apply(function, std::tuple<std::decay_t<Parameters>...>{
                                            arguments.next<std::decay_t<Parameters>>()...})};
-    };
+    });
   }
   template <typename Lambda, typename Result, typename... Parameters>
-  static Run bind_lambda(Lambda lambda, Result (Lambda::* /*call*/)(Parameters...) const) {
+  static Shared bind_lambda(Lambda lambda, Result (Lambda::* /*call*/)(Parameters...) const) {
     return bind<Parameters...>(lambda);
   }
 
-  Run run_;
+  Shared run_;
 };
 
 class Table {

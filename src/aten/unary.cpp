@@ -65,9 +65,8 @@ void add_unary_lowerings(Table& table) {
                                          {"sin", "Sin"},
                                          {"cos", "Cos"},
                                          {"tanh", "Tanh"},
-                                         {"sigmoid special_expit", "Sigmoid"}})
-    formula(names, [name = name](Val x) { return op(name, {x}); });
-  for (const auto& [names, name] : Names{{"tan", "Tan"},
+                                         {"sigmoid special_expit", "Sigmoid"},
+                                         {"tan", "Tan"},
                                          {"sinh", "Sinh"},
                                          {"cosh", "Cosh"},
                                          {"asin arcsin", "Asin"},
@@ -77,7 +76,7 @@ void add_unary_lowerings(Table& table) {
                                          {"acosh arccosh", "Acosh"},
                                          {"atanh arctanh", "Atanh"},
                                          {"erf special_erf", "Erf"}})
-    formula(names, [name = name](Val x) { return float32_function(name, x); });
+    formula(names, [name = name](Val x) { return op(name, {x}); });
   for (const auto& [names, name] : Names{{"floor", "Floor"}, {"ceil", "Ceil"}, {"round", "Round"}})
     formula(names, [name = name](Val x) { return is_float(x.dtype()) ? op(name, {x}) : x; });
   for (const auto& [names, factor] : {std::pair{"deg2rad", pi / 180}, {"rad2deg", 180 / pi}})

@@ -6,6 +6,7 @@
 #include "onnx/reader.h"
 #include "onnx/writable.h"
 #include "ops/schema.h"
+#include "opset/kernels.h"
 #include "opset/opset.h"
 #include "support/faults.h"
 
@@ -109,6 +110,12 @@ class Conversion {
       changed_rounding_ |= simplify(model_, facts, how);
       opset::lower(model_, facts, target);
     }
+    const opset::Retyped retyped = opset::fit_kernels(model_, facts, opset::onnxruntime_kernels());
+    if (retyped.nodes > 0)
+      report_.notes.push_back(fmt::format(
+          "nodes computed in another type, because the target has no kernel for theirs: {}",
+          retyped.nodes));
+    report_.notes = report_.notes + retyped.notes;
     // Whoever asks for an opset has a runtime that may be just as old.
     if (target != before) model_.ir_version = lowest_ir_version(model_);
   }

@@ -4,6 +4,7 @@
 
 #include "aten/complex.h"
 #include "onnx/writable.h"
+#include "opset/kernels.h"
 #include "opset/opset.h"
 #include "passes/passes.h"
 
@@ -43,6 +44,19 @@ Report describe(const Capture& capture, const Signature& signature, const Writte
   return report;
 }
 
+/// Gives lines for the report.
+std::vector<std::string> fit_target(Model& model, Facts& facts, const ExportOptions& options) {
+  const bool moves = options.opset.value_or(kOpset) != kOpset;
+  if (moves) opset::lower(model, facts, static_cast<int>(*options.opset));
+  const opset::Retyped retyped = opset::fit_kernels(model, facts, opset::onnxruntime_kernels());
+  if (moves || retyped.nodes > 0) {
+    assign_names(model);
+    make_writable(model);
+  }
+  if (moves) model.ir_version = lowest_ir_version(model);
+  return retyped.notes;
+}
+
 }  // namespace
 
 void check_target(const ExportOptions& options) {
@@ -65,15 +79,11 @@ Report export_model(Exportable& model, Runtime& runtime, const ExportOptions& op
   const Capture capture = model.capture(signature);
   interrupt();
   finish(*capture.model);
-  if (options.opset.value_or(kOpset) != kOpset) {
-    opset::lower(*capture.model, *capture.facts, static_cast<int>(*options.opset));
-    assign_names(*capture.model);
-    make_writable(*capture.model);
-    capture.model->ir_version = lowest_ir_version(*capture.model);
-  }
+  const std::vector<std::string> notes = fit_target(*capture.model, *capture.facts, options);
   const Written written =
       write_model(*capture.model, staging, interrupt, options.largest_single_file);
   Report report = describe(capture, signature, written, staging, options.destination);
+  report.notes = report.notes + notes;
   try {
     if (options.verify)
       report.verification = verify(staging.model(), capture, signature, examples, model, runtime);

@@ -54,6 +54,8 @@ Folded transpose(const Request& r, const TensorType& /*result*/) {
 }
 
 Folded slice(const Request& r, const TensorType& result) {
+  if (std::ranges::any_of(part(r.inputs, 1), [](Val each) { return each && !each->elements; }))
+    return std::nullopt;
   const bool forward =
       std::ranges::all_of(cuts_of(r), [](const Cut& cut) { return prove(gt(cut.step, 0)); });
   return forward ? unchanged(r, result) : std::nullopt;
@@ -70,6 +72,19 @@ Folded concat(const Request& r, const TensorType& /*result*/) {
   std::erase_if(parts, [&](Val each) { return each.dim(axis) == 0; });
   if (parts.size() < 2) return parts.empty() ? r.input(0) : parts[0];
   return parts.size() < r.inputs.size() ? Folded(onnxport::concat(parts, axis)) : std::nullopt;
+}
+
+/// An element of a joined vector that lies in its known first part.
+Folded gather(const Request& r, const TensorType& /*result*/) {
+  const Node* inner = r.input(0)->producer;
+  const auto& index = r.input(1)->elements;
+  if (inner == nullptr || inner->op != "Concat" || r.input(0).rank() != 1 ||
+      r.input(1).rank() != 0 || !index)
+    return std::nullopt;
+  const Val first = inner->inputs[0];
+  if (!first->elements || !(ge(index->at(0), 0) & lt(index->at(0), first.dim(0))).is_true())
+    return std::nullopt;
+  return pick(first, 0, index->at(0));
 }
 
 Folded neutral_operand(const Request& r, const TensorType& result) {
@@ -96,6 +111,7 @@ std::optional<Val> shortcut(const Request& request, const TensorType& result) {
           {"Transpose", transpose},  {"Slice", slice},          {"Pad", pad},
           {"Concat", concat},        {"Add", neutral_operand},  {"Sub", neutral_operand},
           {"Mul", neutral_operand},  {"Div", neutral_operand},  {"Where", where},
+          {"Gather", gather},
   };
   const auto found = shortcuts.find(request.op);
   return found != shortcuts.end() ? found->second(request, result) : std::nullopt;

@@ -154,6 +154,12 @@ Types roi_align(const Request& r) {
             r.attribute<int64_t>("output_width", 1)}}};
 }
 
+Types roi_pool(const Request& r) {
+  const Ints cells = r.attribute("pooled_shape", Ints{});
+  expect(cells.size() == 2, "`pooled_shape` must have two sizes");
+  return {{common_dtype(r), {r.input(1).dim(0), r.input(0).dim(1), cells[0], cells[1]}}};
+}
+
 }  // namespace
 
 Dims convolved(const Request& request, Val weight) {
@@ -164,7 +170,8 @@ Dims convolved(const Request& request, Val weight) {
 void add_network_rules(ShapeRules& rules) {
   rules.add({"Attention"}, attention);
   rules.add({"RoiAlign"}, roi_align);
-  rules.add({"Conv"}, conv);
+  rules.add({"MaxRoiPool"}, roi_pool);
+  rules.add({"Conv", "DeformConv"}, conv);
   rules.add({"ConvTranspose"}, conv_transpose);
   rules.add({"AveragePool", "LpPool", "MaxPool"}, pool);
   rules.add({"GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool"}, global_pool);

@@ -8,23 +8,33 @@ namespace {
 using Parameter = OpSchema::Parameter;
 
 /// These only compare or move elements, so integers may pass through floats that hold them.
-const Rules::Ops kSelecting = {"Equal",     "Flatten",     "GatherND",  "Greater", "GreaterOrEqual",
-                               "Less",      "LessOrEqual", "MaxPool",   "Pad",     "ReduceMax",
-                               "ReduceMin", "Relu",        "ScatterND", "Where",   "TopK",
-                               "IsInf",     "IsNaN"};
+const Rules::Ops kSelecting = {
+    "ArgMax",      "ArgMin",    "CenterCropPad",  "DepthToSpace", "Equal",     "Flatten",
+    "GatherND",    "Greater",   "GreaterOrEqual", "IsInf",        "IsNaN",     "Less",
+    "LessOrEqual", "MaxPool",   "OneHot",         "Pad",          "ReduceMax", "ReduceMin",
+    "Relu",        "ScatterND", "SpaceToDepth",   "TopK",         "Unique",    "Where"};
 /// Integers wrap around alike whether they are narrowed during these or after.
 const Rules::Ops kArithmetic = {"Add", "Celu", "CumSum", "Div", "Mul", "Pow", "Sub"};
+/// These give the same bits for signed and for unsigned integers.
+const Rules::Ops kSignless = {"CumSum", "Einsum", "NonZero", "Trilu", "Where"};
 
-/// The types that hold every value of `dtype`, the cheapest first.
-std::vector<DType> wider_types(DType dtype, bool may_become_float) {
-  if (is_float(dtype))
-    return size_of(dtype) < 4 ? std::vector{DType::Float32} : std::vector<DType>{};
-  std::vector<DType> wider;
-  if (!is_plain(dtype) || size_of(dtype) > 4) return wider;
-  if (size_of(dtype) < 4) wider.push_back(DType::Int32);
-  wider.push_back(DType::Int64);
-  if (may_become_float) wider.push_back(size_of(dtype) < 4 ? DType::Float32 : DType::Float64);
-  return wider;
+/// The types in which `op` may be computed instead of `from`, the best first.
+std::vector<TypeChange> substitutes(std::string_view op, DType from) {
+  if (from == DType::Float64) return {{from, DType::Float32, false}};
+  if (!is_plain(from)) return {};
+  if (is_float(from)) return {{from, DType::Float32, true}};
+  const size_t size = size_of(from);
+  const bool selects = contains(kSelecting, op);
+  std::vector<TypeChange> found;
+  if (size < 4) found.push_back({from, DType::Int32, true});
+  found.push_back({from, DType::Int64, size < 8 || contains(kSignless, op)});
+  if (size < 4) found.push_back({from, DType::Float32, selects});
+  found.push_back({from, DType::Float64, selects && size < 8});
+  found.push_back({from, DType::Float32, false});
+  // Large unsigned numbers would become negative, which is worse than rounding them.
+  std::erase_if(found, [](const TypeChange& c) { return !c.is_exact && !is_float(c.to); });
+  std::ranges::stable_partition(found, &TypeChange::is_exact);
+  return found;
 }
 
 bool is_container(const Value& value) {
@@ -57,34 +67,54 @@ void check_element_types(const Node& node, const OpSchema& schema) {
   for (size_t i = 0; i < node.outputs.size(); ++i) check(node.outputs[i], schema.output(i));
 }
 
-Vals in_wider_type(Rewrite& n, const OpSchema& target) {
-  const bool selects = contains(kSelecting, n.node.op);
-  if (!selects && !contains(kArithmetic, n.node.op)) return {};
-  Vals inputs = n.operands();
-  std::map<std::string_view, std::pair<DType, DType>> changed;  // by constraint
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Parameter* parameter = find_schema(n.node)->input(i);
-    const Parameter* allowed = target.input(i) != nullptr ? target.input(i) : parameter;
-    if (!inputs[i] || parameter == nullptr) continue;
-    const DType dtype = inputs[i].dtype();
-    if (allowed->allows(dtype) && !changed.contains(parameter->constraint)) continue;
-    const std::vector<DType> wider = wider_types(dtype, selects);
-    const auto wide = std::ranges::find_if(wider, [&](DType d) { return allowed->allows(d); });
-    if (wide == wider.end()) return {};
-    const auto types = changed.try_emplace(parameter->constraint, dtype, *wide).first->second;
-    inputs[i] = cast(inputs[i], types.second);
+TypeChanges choose_types(const Node& node, const OpSchema& target, const TypeTest& is_usable) {
+  TypeChanges changes;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const Parameter* own = find_schema(node)->input(i);
+    if (node.inputs[i] == nullptr || own == nullptr) continue;
+    const Parameter& parameter = target.input(i) != nullptr ? *target.input(i) : *own;
+    const auto fits = [&](DType dtype) {
+      return parameter.allows(dtype) && is_usable(parameter, dtype);
+    };
+    const DType dtype = node.inputs[i]->type.dtype;
+    if (dtype == DType::Unknown || fits(dtype)) continue;
+    const std::vector<TypeChange> choices = substitutes(node.op, dtype);
+    const auto best = std::ranges::find_if(choices, fits, &TypeChange::to);
+    if (best == choices.end()) return {};
+    changes.emplace(own->constraint, *best);
   }
-  if (changed.empty()) return {};
+  return changes;
+}
+
+Vals in_other_types(Rewrite& n, const TypeChanges& changes) {
+  const OpSchema& schema = *find_schema(n.node);
+  const auto change_of = [&](const Parameter* parameter) {
+    const auto found = parameter != nullptr ? changes.find(parameter->constraint) : changes.end();
+    return found != changes.end() ? &found->second : nullptr;
+  };
+  Vals inputs = n.operands();
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (const TypeChange* change = change_of(schema.input(i)); change != nullptr && inputs[i])
+      inputs[i] = cast(inputs[i], change->to);
   Vals results = n.again(inputs);
   for (size_t i = 0; i < results.size(); ++i) {
-    const auto found = changed.find(find_schema(n.node)->output(i)->constraint);
-    if (found == changed.end()) continue;
-    const auto [narrow, wide] = found->second;
-    results[i]->type.dtype = wide;
+    results[i]->type = n.node.outputs[i]->type;
+    const TypeChange* change = change_of(schema.output(i));
+    if (change == nullptr) continue;
+    results[i]->type.dtype = change->to;
     // The largest of no numbers is far below zero, and means false.
-    results[i] = narrow == DType::Bool ? results[i] > 0 : cast(results[i], narrow);
+    results[i] = change->from == DType::Bool ? results[i] > 0 : cast(results[i], change->from);
   }
   return results;
+}
+
+Vals in_wider_type(Rewrite& n, const OpSchema& target) {
+  if (!contains(kSelecting, n.node.op) && !contains(kArithmetic, n.node.op)) return {};
+  const TypeChanges changes =
+      choose_types(n.node, target, [](const Parameter&, DType) { return true; });
+  const bool is_exact =
+      std::ranges::all_of(changes, [](const auto& entry) { return entry.second.is_exact; });
+  return is_exact && !changes.empty() ? in_other_types(n, changes) : Vals{};
 }
 
 }  // namespace onnxport::opset

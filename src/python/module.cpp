@@ -1,4 +1,5 @@
 #include "python/capture.h"
+#include "python/catalog.h"
 #include "python/errors.h"
 #include "python/export.h"
 
@@ -14,5 +15,6 @@ NB_MODULE(_native, module) {
   bind_export(module);
   bind_files(module);
   bind_check(module);
+  bind_catalog(module);
   bind_command_line(module);
 }

@@ -109,7 +109,7 @@ def test_what_cannot_be_followed_is_refused_at_its_line(code, function, tmp_path
 
 def test_a_refusal_inside_a_library_names_the_users_line(tmp_path):
     def function(x):
-        return torchvision.ops.remove_small_boxes(x[0, :, :4], 0.1)
+        return torchvision.ops.stochastic_depth(x, 0.5, "row")
 
     with pytest.raises(onnxport.Error, match=f"(?s)torchvision.*reached from {__file__}"):
         export_sequence(function, tmp_path)

@@ -1,0 +1,110 @@
+#include "opset/kernels.h"
+
+#include "opset/conversion.h"
+#include "opset/element_types.h"
+
+namespace onnxport::opset {
+namespace {
+
+constexpr size_t kMostPlaces = 3;
+
+class Fitter {
+ public:
+  Fitter(Model& model, Facts& facts, const KernelTable& kernels)
+      : context_{model, facts}, opset_(model.opsets.at("")), runtime_(kernels.runtime) {
+    for (const MissingKernel& row : kernels.missing)
+      if (row.first_opset <= opset_ && opset_ <= row.last_opset) missing_.emplace(row.op, row);
+  }
+
+  void fit(Graph& graph) {
+    casts_.clear();
+    std::vector<Node*> nodes;
+    nodes.reserve(graph.nodes.size());
+    for (Node* node : graph.nodes)
+      for (Node* each : fitted(*node)) nodes.push_back(each);
+    graph.nodes = std::move(nodes);
+  }
+
+  Retyped report() const {
+    Retyped retyped{.nodes = retyped_};
+    for (const auto& [change, places] : losses_) {
+      const size_t more = places.size() - std::min(places.size(), kMostPlaces);
+      retyped.notes.push_back(fmt::format(
+          "{} for want of a kernel in {}, which may lose precision: {}{}", change, runtime_,
+          join(part(places, 0, kMostPlaces)), more > 0 ? fmt::format(" and {} more", more) : ""));
+    }
+    return retyped;
+  }
+
+ private:
+  bool has_kernel(const Node& node, const OpSchema::Parameter& parameter, DType dtype) const {
+    const auto [first, end] = missing_.equal_range(node.op);
+    return std::none_of(first, end, [&](const auto& entry) {
+      return entry.second.constraint == parameter.constraint &&
+             fmt::format(" {} ", entry.second.types).find(fmt::format(" {} ", name_of(dtype))) !=
+                 std::string::npos;
+    });
+  }
+
+  std::vector<Node*> fitted(Node& node) {
+    const OpSchema* schema = missing_.contains(node.op) ? find_schema(node) : nullptr;
+    if (schema == nullptr) return {&node};
+    const TypeChanges changes = choose_types(
+        node, *schema,
+        [&](const auto& parameter, DType dtype) { return has_kernel(node, parameter, dtype); });
+    if (changes.empty()) return {&node};
+    ++retyped_;
+    for (const auto& [constraint, change] : changes)
+      if (!change.is_exact) note_loss(node, change);
+    Rewrite rewrite(context_, node);
+    std::vector<Node*> nodes;
+    std::map<const Value*, Value*> shared;
+    for (Node* built : rewrite.finish(in_other_types(rewrite, changes))) {
+      for (Value*& input : built->inputs)
+        if (shared.contains(input)) input = shared.at(input);
+      // An input of several nodes is cast once.
+      if (Value* result = built->outputs[0];
+          built->op == "Cast" && contains(node.inputs, built->inputs[0])) {
+        const auto [first, is_new] =
+            casts_.try_emplace({built->inputs[0], result->type.dtype}, result);
+        shared[result] = first->second;
+        if (!is_new) continue;
+      }
+      nodes = std::move(nodes) + convert(context_, *built, opset_);
+    }
+    return nodes;
+  }
+
+  void note_loss(const Node& node, const TypeChange& change) {
+    auto& places = losses_[fmt::format("{} of {} is computed in {}", node.op, name_of(change.from),
+                                       name_of(change.to))];
+    const std::string place = node.where->line > 0 ? node.where->brief() : node.label();
+    if (!contains(places, place)) places.push_back(place);
+  }
+
+  Context context_;
+  int opset_;
+  std::string_view runtime_;
+  std::unordered_multimap<std::string_view, MissingKernel> missing_;
+  std::map<std::pair<const Value*, DType>, Value*> casts_;  // in the present graph
+  size_t retyped_ = 0;
+  std::map<std::string, std::vector<std::string>> losses_;
+};
+
+}  // namespace
+
+KernelTable onnxruntime_kernels() {
+  static constexpr MissingKernel kMissing[] = {
+#include "opset/onnxruntime_kernels.inc"
+  };
+  return {"ONNX Runtime", kMissing};
+}
+
+Retyped fit_kernels(Model& model, Facts& facts, const KernelTable& kernels) {
+  if (!model.opsets.contains("")) return {};
+  Fitter fitter(model, facts, kernels);
+  for_each_graph(model.graph, [&](Graph& graph) { fitter.fit(graph); });
+  return fitter.report();
+}
+
+}  // namespace onnxport::opset
