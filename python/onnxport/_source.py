@@ -121,8 +121,6 @@ class Source:
         found = leaves(result, "output" if numbered else "")
         outputs = [(name or "output", leaf) for name, leaf in found if torch.is_tensor(leaf)]
         outputs = [(name, _real(tensor)) for name, tensor in outputs + self.state.outputs()]
-        if not outputs:
-            raise _native.error("no-outputs", "the model returns no tensor")
         for name, leaf in found:
             if leaf is not None and not torch.is_tensor(leaf):
                 self._left_out[name] = None

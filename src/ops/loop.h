@@ -28,6 +28,7 @@ class LoopBuilder {
   Val placeholder(int64_t slot, const TensorType& type) const;
   Val counter() const { return placeholder(kCounterSlot, {DType::Int64, {}}); }
   Dim index() const { return index_; }
+  void set_count(Dim count) { count_ = count; }
 
   /// Until `end_pass`, the builder works inside a pass. What a pass requires is dropped by the next
   /// `start_pass`, so a body may be built again on better guesses.

@@ -8,6 +8,15 @@
 namespace onnxport::python {
 namespace nb = nanobind;
 
+namespace {
+
+bool is_stretch(Session& session, nb::handle object) {
+  return PyObject_IS_GC(object.ptr()) != 0 &&
+         nb::isinstance(object, session.hooks().attr("Stretch"));
+}
+
+}  // namespace
+
 bool is_traced(Session& session, nb::handle object) {
   if (session.tracker().is_tensor(object))
     return !session.tracker().place_of(object)->is_constant();
@@ -16,7 +25,7 @@ bool is_traced(Session& session, nb::handle object) {
         session, nb::make_tuple(object.attr("start"), object.attr("stop"), object.attr("step")));
   if (PyDict_CheckExact(object.ptr()))
     return is_traced(session, nb::borrow<nb::dict>(object).values());
-  if (!is_sequence(object)) return is_symbolic(object);
+  if (!is_sequence(object)) return is_symbolic(object) || is_stretch(session, object);
   bool found = false;
   for (const nb::handle item : object) found |= is_traced(session, item);
   return found;

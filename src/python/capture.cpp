@@ -8,24 +8,19 @@
 #include "python/arguments.h"
 #include "python/dispatch.h"
 #include "python/errors.h"
+#include "python/merging.h"
+#include "python/native_call.h"
 #include "python/numbers.h"
 #include "python/snapshot.h"
 #include "python/tensors.h"
 #include "python/values.h"
 #include "trace/aliasing.h"
+#include "trace/arithmetic.h"
 
 namespace onnxport::python {
 namespace nb = nanobind;
 using namespace nb::literals;
 namespace {
-
-/// `function` as a method that runs under Session::serve.
-template <typename Result, typename... Args>
-auto served(Result (*function)(Session&, Args...)) {
-  return [function](Session& session, Args... args) {
-    return session.serve([&] { return function(session, args...); });
-  };
-}
 
 nb::list numbers_for(Session& session, const std::vector<Expr>& exprs) {
   nb::list numbers;
@@ -92,6 +87,15 @@ void refuse(Session& /*session*/, const std::string& code, nb::handle message, n
   throw Error(code, "{}", from_str(message)).help(from_str(help));
 }
 
+/// Text of a tensor may only be on its way into an exception.
+void refuse_text(Session& session) {
+  Recorder& recorder = session.recorder();
+  recorder.refuse_unless_raising(
+      Error("value-dependent", "this turns the values of a tensor into text")
+          .at(*recorder.where())
+          .help("keep the values in tensors"));
+}
+
 void refuse_state(Session& session, nb::handle name, nb::handle replacement) {
   const Node* producer = session.tracker().read(replacement)->producer;
   throw Error("state", "the model replaces `{}`, so each call would depend on the last",
@@ -100,61 +104,27 @@ void refuse_state(Session& session, nb::handle name, nb::handle replacement) {
       .help("make it a buffer with `register_buffer`, or pass it in and return its new value");
 }
 
-void refuse_untraced(Session& session, nb::handle reason) {
-  throw session.recorder().untraced(from_str(reason));
+Cond compared(Session& session, nb::handle a, const std::string& operation, nb::handle b) {
+  return python_arithmetic(operation, {expr_of(a).value(), expr_of(b).value()}, session.recorder())
+      .value();
 }
 
-void refuse_join(Session& session, nb::handle reason) {
-  const Branch& branch = session.region().first_branch().value();
-  throw Error("unjoinable-branch", "one file cannot hold both sides of {}",
-              is_anonymous(branch.cond) ? "this condition" : subject_of(branch.cond))
-      .at(branch.where)
-      .note(from_str(reason))
-      .help(session.recorder().advice_for(branch.cond));
+/// Whether a comparison, such as "lt", is true at all sizes. It never forks.
+bool holds(Session& session, nb::handle a, const std::string& operation, nb::handle b) {
+  return session.facts().prove(compared(session, a, operation, b));
 }
 
-/// None if they differ in type or rank.
-nb::object join_tensors(Session& session, const Objects& by_run) {
-  Tracker& tracker = session.tracker();
-  Vals values;
-  std::vector<PlacePtr> places;
-  for (size_t run = 0; run < by_run.size(); ++run)
-    session.region().in_run(run, [&] {
-      places.push_back(tracker.place_of(by_run[run]));
-      values.push_back(Memory::read(*places.back()));
-    });
-  if (std::ranges::any_of(values, [&](Val x) {
-        return x.dtype() != values[0].dtype() || x.rank() != values[0].rank();
-      }))
-    return nb::none();
-  const std::optional<Val> value = session.region().join(values);
-  const bool is_constant = values[0].is(*value) && std::ranges::all_of(places, &Place::is_constant);
-  if (is_constant && !places[0]->storage->preexisting) return by_run[0];
-  const nb::object joined = alias_of(by_run[0]);
-  const PlacePtr place = session.recorder().memory().fresh(*value);
-  for (const PlacePtr& side : places) Memory::make_twins(*side, *place);
-  tracker.bind(joined, place);
-  return joined;
+/// The model raises unless the comparison is true. False if it does so now.
+bool require_that(Session& session, nb::handle a, const std::string& operation, nb::handle b) {
+  const Cond cond = compared(session, a, operation, b);
+  session.recorder().require(cond);
+  session.recorder().keep_to_legal_sizes();
+  return session.facts().point().satisfies(cond);
 }
 
-nb::object join_numbers(Session& session, const Objects& by_run) {
-  const auto exprs = mapped(by_run, [](nb::handle number) { return expr_of(number); });
-  return number_for(session, session.region().join(exprs));
-}
-
-void bind_regions(nb::class_<Session>& session) {
-  session.def("open_region", served(+[](Session& s) { s.open_region(); }))
-      .def("start_run", served(+[](Session& s) { return s.region().start_run(); }))
-      .def("finish_run", served(+[](Session& s) { s.region().finish_run(); }))
-      .def("fail_run", served(+[](Session& s) { s.region().fail_run(); }))
-      .def("close_region", served(+[](Session& s) { s.region().close(), s.drop_region(); }))
-      .def("abandon_region", served(+[](Session& s) { s.region().abandon(), s.drop_region(); }))
-      .def("has_forked", served(+[](Session& s) { return s.region().first_branch().has_value(); }))
-      .def("at_example", served(+[](Session& s) { return s.recorder().epoch() == 0; }))
-      .def("join_tensors", served(join_tensors))
-      .def("join_numbers", served(join_numbers))
-      .def("refuse_join", served(refuse_join))
-      .def("refuse_untraced", served(refuse_untraced));
+/// The same for a bool tensor of one element.
+void require_true(Session& session, nb::handle tensor) {
+  session.recorder().require(item_of(session, tensor));
 }
 
 }  // namespace
@@ -205,9 +175,13 @@ void bind_capture(nb::module_& module) {
       .def("depends_on_values", served(depends_on_values))
       .def("was_used",
            served(+[](Session& s, nb::handle tensor) { return s.tracker().was_used(tensor); }))
+      .def("require", served(require_that))
+      .def("require_true", served(require_true))
+      .def("holds", served(holds))
+      .def("refuse_text", served(refuse_text))
       .def("refuse_state", served(refuse_state))
       .def("refuse", served(refuse), "code"_a, "message"_a, "help"_a);
-  bind_regions(session);
+  bind_merging(session);
 }
 
 }  // namespace onnxport::python

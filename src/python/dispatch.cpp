@@ -6,6 +6,7 @@
 #include "python/arguments.h"
 #include "python/errors.h"
 #include "python/kernel.h"
+#include "python/native_call.h"
 #include "python/numbers.h"
 #include "python/results.h"
 #include "python/schema.h"
@@ -268,6 +269,8 @@ class Dispatch {
     if (schema_.stem != "item" && schema_.stem != "_local_scalar_dense") throw unsupported();
     const Expr item = item_of(session_, given_[0]);
     if (session_.calling == nullptr || item.sort() == Sort::Bool) return number_for(session_, item);
+    if (note_parsed_tensor(*session_.calling, given_[0]))
+      return plain_number(session_.facts().point().value(item));
     return plain_number(session_.recorder().pin(item, "as a plain number"));
   }
 
@@ -363,20 +366,9 @@ nb::object alias_of(nb::handle tensor) { return tensor.attr("detach")(); }
 nb::object dispatch(Session& session, nb::handle op, const nb::tuple& args,
                     const nb::dict& kwargs) {
   if (session.busy) return op(*args, **kwargs);
+  if (session.calling != nullptr && Schema::of(op).gives_tensors)
+    stop_if_misparsed(*session.calling);
   return session.serve([&] { return Dispatch(session, op, args, kwargs).run(); });
-}
-
-nb::object call_native(Session& session, nb::handle function, const nb::tuple& args,
-                       const nb::dict& kwargs) {
-  NativeCall call{function, args, kwargs};
-  const nb::object result = [&] {
-    const Setting<NativeCall*> calling(session.calling, &call);
-    return function(*args, **kwargs);
-  }();
-  for (const Expr size : call.unwrapped)
-    session.serve(
-        [&] { return session.recorder().pin(size, "where PyTorch takes only a plain number"); });
-  return result;
 }
 
 }  // namespace onnxport::python

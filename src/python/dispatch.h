@@ -9,10 +9,6 @@ namespace onnxport::python {
 nanobind::object dispatch(Session& session, nanobind::handle op, const nanobind::tuple& args,
                           const nanobind::dict& kwargs);
 
-/// Calls one of PyTorch's C functions, which in turn dispatches operators.
-nanobind::object call_native(Session& session, nanobind::handle function,
-                             const nanobind::tuple& args, const nanobind::dict& kwargs);
-
 /// Another Python object for the same memory.
 nanobind::object alias_of(nanobind::handle tensor);
 

@@ -10,6 +10,9 @@ namespace onnxport::python {
 namespace nb = nanobind;
 namespace {
 
+/// A weight that is used more often than this may be in a loop that should not be unrolled.
+constexpr size_t kMostUnrolledUses = 32;
+
 enum class Lowered : uint8_t { Yes, No, Rejected };
 
 Lowered try_to_lower(const Call& call, Vals& values) {
@@ -42,15 +45,14 @@ nb::object stand_in_results(Session& session, nb::handle op, const Vals& values,
 
 nb::object run_operator(Session& session, nb::handle op, nb::handle args, nb::handle kwargs) {
   const Schema& schema = Schema::of(op);
-  if (session.recorder().epoch() != 0 && !schema.may_alias && !schema.changes_view) {
-    int64_t elements = 0;
-    for_each_leaf(args, [&](nb::handle leaf) {
-      if (session.tracker().is_tensor(leaf)) elements += nb::cast<int64_t>(leaf.attr("numel")());
-    });
-    if (elements > kMostComputedElements) {
-      nb::object result = session.hooks().attr("uncomputed")(op, args, kwargs);
-      if (!result.is_none()) return result;
-    }
+  int64_t elements = 0;
+  for_each_leaf(args, [&](nb::handle leaf) {
+    if (session.recorder().epoch() != 0 && session.tracker().is_tensor(leaf))
+      elements += nb::cast<int64_t>(leaf.attr("numel")());
+  });
+  if (elements > kMostComputedElements && !schema.may_alias && !schema.changes_view) {
+    nb::object result = session.hooks().attr("uncomputed")(op, args, kwargs);
+    if (!result.is_none()) return result;
   }
   return op(*args, **kwargs);
 }
@@ -58,6 +60,9 @@ nb::object run_operator(Session& session, nb::handle op, nb::handle args, nb::ha
 nb::object run_at_legal_sizes(Session& session, nb::handle op, Call call, const Objects& operands,
                               const std::function<nb::object()>& kernel) {
   Recorder& recorder = session.recorder();
+  for (const nb::object& operand : operands)
+    if (session.tracker().count_use(operand) == kMostUnrolledUses + 1)
+      session.hooks().attr("before_reuse")();
   for (;;) {
     try {
       return kernel();

@@ -160,6 +160,8 @@ nb::object number_for(Session& session, Expr e) {
   return session.hooks().attr(e.sort() == Sort::Int ? "SymInt" : "SymFloat")(size_for(e));
 }
 
+void redefine(nb::handle number, Expr e) { number.attr("node") = size_for(e); }
+
 void bind_numbers(nb::module_& module) {
   nb::class_<Size> node(module, "Size");
   node.def("escape", escape).def("as_text", as_text).def_prop_ro("hint", [](const Size& size) {

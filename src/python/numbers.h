@@ -14,6 +14,9 @@ nanobind::object number_for(Session& session, Expr e);
 nanobind::object plain_number(Expr constant);
 
 /// Adds the class Size, the `node` of a `torch.SymInt`, and the arithmetic on it.
+/// Makes a symbolic number stand for `e`, wherever it is held.
+void redefine(nanobind::handle number, Expr e);
+
 void bind_numbers(nanobind::module_& module);
 
 }  // namespace onnxport::python

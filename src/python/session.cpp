@@ -39,7 +39,7 @@ void Session::begin_attempt(const std::vector<nb::object>& inputs) {
 
 void Session::end_attempt() {
   if (active_session == this) active_session = nullptr;
-  while (!regions_.empty()) drop_region();
+  while (!merges_.empty()) drop_merge();
   recorder_.reset();
 }
 

@@ -4,6 +4,7 @@
 #include "python/locator.h"
 #include "python/tracker.h"
 #include "support/setting.h"
+#include "trace/loop.h"
 #include "trace/region.h"
 
 namespace onnxport::python {
@@ -14,6 +15,9 @@ struct NativeCall {
   nanobind::tuple args;
   nanobind::dict kwargs;
   std::vector<Expr> unwrapped;  // and not yet put back into an operator's arguments
+  /// Arguments that are tensors, and that the parser read as numbers.
+  std::vector<nanobind::object> read;
+  bool has_dispatched = false;
 };
 
 /// The model runs in attempts: one that meets code in need of rewriting ends early.
@@ -65,9 +69,15 @@ class Session {
   Facts& facts() { return *capture_.facts; }
   Tracker& tracker() { return *tracker_; }
 
-  void open_region() { regions_.push_back(std::make_unique<Region>(*recorder_)); }
-  Region& region() { return *regions_.back(); }
-  void drop_region() { regions_.pop_back(); }
+  /// Regions and loops nest. These are about the innermost.
+  template <typename Kind, typename... Args>
+  void open(Args... args) {
+    merges_.push_back(std::make_unique<Kind>(*recorder_, args...));
+  }
+  Merge& merge() { return *merges_.back(); }
+  Region& region() { return dynamic_cast<Region&>(merge()); }
+  Loop& loop() { return dynamic_cast<Loop&>(merge()); }
+  void drop_merge() { merges_.pop_back(); }
 
   bool busy = false;
   NativeCall* calling = nullptr;
@@ -79,10 +89,18 @@ class Session {
   std::optional<Tracker> tracker_;
   Capture capture_;
   std::optional<Recorder> recorder_;
-  std::vector<std::unique_ptr<Region>> regions_;
+  std::vector<std::unique_ptr<Merge>> merges_;
   std::optional<Error> refusal_;
   bool stopped_ = false;
   size_t attempt_ = 0;
 };
+
+/// `function` as a method that runs under Session::serve.
+template <typename Result, typename... Args>
+auto served(Result (*function)(Session&, Args...)) {
+  return [function](Session& session, Args... args) {
+    return session.serve([&] { return function(session, args...); });
+  };
+}
 
 }  // namespace onnxport::python

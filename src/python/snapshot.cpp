@@ -19,9 +19,9 @@ namespace {
 using Items = std::vector<nb::object>;
 
 /// Objects from these packages hold the state of the process, not of a model.
-constexpr std::array<std::string_view, 9> kForeign = {"_io",      "asyncio", "concurrent",
-                                                      "enum",     "logging", "multiprocessing",
-                                                      "onnxport", "queue",   "threading"};
+constexpr std::array<std::string_view, 11> kForeign = {
+    "_io",      "asyncio", "concurrent", "enum",      "logging", "multiprocessing",
+    "onnxport", "queue",   "rich",       "threading", "tqdm"};
 
 /// Larger arrays are tables, which no model changes.
 constexpr size_t kLargestArray = size_t{1} << 20;
@@ -57,6 +57,8 @@ Items items_of(nb::handle container) {
       items.push_back(nb::borrow(key));
       items.push_back(nb::borrow(value));
     }
+  } else if (PyList_Check(container.ptr())) {
+    for (const nb::handle item : nb::borrow<nb::list>(container)) items.push_back(nb::borrow(item));
   } else if (is_collection(container)) {
     for (const nb::handle item : container) items.push_back(nb::borrow(item));
   } else if (is_array(container)) {
@@ -104,6 +106,8 @@ void refill(nb::handle container, const Items& items) {
     refill_pairs(items_of(container), items, [&](PyObject* name, PyObject* value) {
       return PyType_Type.tp_setattro(raw, name, value);
     });
+  } else if (PyList_Check(raw)) {
+    PyList_SetSlice(raw, 0, PY_SSIZE_T_MAX, nb::cast(items).ptr());
   } else if (is_collection(container)) {
     container.attr("clear")();
     container.attr(PySet_Check(raw) ? "update" : "extend")(nb::cast(items));
@@ -184,7 +188,8 @@ class Snapshot {
     } else if (PyFunction_Check(raw) && PyFunction_GET_CLOSURE(raw) != nullptr) {
       pending.push_back(nb::borrow(PyFunction_GET_CLOSURE(raw)));
     }
-    reaches_iterator_ |= PyIter_Check(raw) != 0 && !is_from(object.type(), kForeign);
+    reaches_iterator_ |= PyIter_Check(raw) != 0 && !is_from(object.type(), kForeign) &&
+                         !nb::hasattr(object, "writable");  // a stream that is printed to
   }
 
   static bool is_users_class(nb::handle object) {
@@ -217,6 +222,16 @@ class Snapshot {
   std::vector<std::pair<nb::handle, Items>> saved_;
 };
 
+/// Python forbids assigning to a list's `__class__`, though a subclass without slots is laid out
+/// the same.
+void set_list_class(const nb::list& list, nb::handle kind) {
+  const nb::handle before = list.type();
+  const auto is_counted = [](nb::handle type) { return !type.is(nb::handle(&PyList_Type)); };
+  if (is_counted(kind)) kind.inc_ref();
+  Py_SET_TYPE(list.ptr(), reinterpret_cast<PyTypeObject*>(kind.ptr()));
+  if (is_counted(before)) before.dec_ref();
+}
+
 }  // namespace
 
 void bind_snapshot(nb::module_& module) {
@@ -230,6 +245,7 @@ void bind_snapshot(nb::module_& module) {
       .def("restore", &Snapshot::restore)
       .def_static("items_of", items_of)
       .def_static("refill", refill);
+  module.def("set_list_class", set_list_class);
 }
 
 }  // namespace onnxport::python

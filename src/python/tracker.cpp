@@ -31,8 +31,15 @@ std::function<Tensor()> Tracker::bytes_of(nb::handle tensor) {
 }
 
 void Tracker::bind(nb::handle tensor, PlacePtr place) {
-  entries_[tensor.ptr()] = {nb::weakref(tensor), std::move(place),
-                            all_of(recorder_->facts().assumed()), recorder_->epoch(), attempt_};
+  const size_t round = recorder_->rounds.empty() ? 0 : recorder_->rounds.back();
+  entries_[tensor.ptr()] = {
+      nb::weakref(tensor), std::move(place), all_of(recorder_->facts().assumed()),
+      recorder_->epoch(),  attempt_,         round};
+}
+
+size_t Tracker::count_use(nb::handle tensor) {
+  Entry& entry = entry_of(tensor);
+  return entry.place->storage->preexisting ? ++entry.uses : 0;
 }
 
 bool Tracker::was_used(nb::handle tensor) const {
@@ -63,9 +70,14 @@ Tracker::Entry& Tracker::entry_of(nb::handle tensor) {
 const PlacePtr& Tracker::place_of(nb::handle tensor) {
   const Entry& entry = entry_of(tensor);
   Memory::check_readable(*entry.place);
-  if (!entry.place->is_constant() && !entry.place->bytes && !recorder_->facts().prove(entry.scope))
-    throw Error("lost-tensor", "this uses a tensor that was made only where `{}`",
-                entry.scope.str())
+  if (entry.place->bytes) return entry.place;
+  if (entry.round != 0 && !contains(recorder_->rounds, entry.round))
+    throw Error("lost-tensor", "this uses a tensor from another pass of a loop")
+        .note("it left that pass by a way that onnxport cannot follow, such as a cache")
+        .help("hand it on in a local variable or in an attribute of the model");
+  if (!recorder_->facts().prove(entry.scope))
+    throw Error("lost-tensor", "this uses a tensor that was made only {}",
+                is_anonymous(entry.scope) ? "for some values" : "where " + subject_of(entry.scope))
         .note("it left that branch by a way that onnxport cannot follow, such as a global name")
         .help(recorder_->advice_for(entry.scope));
   return entry.place;

@@ -31,6 +31,10 @@ class Tracker {
   Val read(nanobind::handle tensor) { return Memory::read(*place_of(tensor)); }
   bool was_used(nanobind::handle tensor) const;
   void bind(nanobind::handle tensor, PlacePtr place);
+  /// Its real values are not those of any run.
+  void mark_as_stand_in(nanobind::handle tensor) { entry_of(tensor).epoch = SIZE_MAX; }
+  /// Counts a use of a weight, and says how many there have been. It is 0 for any other tensor.
+  size_t count_use(nanobind::handle tensor);
 
   /// `tensor`, or zeros if it was made at other sizes than the present ones.
   nanobind::object at_present_sizes(nanobind::handle tensor);
@@ -44,6 +48,8 @@ class Tracker {
     Cond scope;  // the branches in which it was made
     size_t epoch = 0;
     size_t attempt = 0;
+    size_t round = 0;  // of the innermost loop, if any
+    size_t uses = 0;
   };
 
   Entry& entry_of(nanobind::handle tensor);

@@ -32,8 +32,8 @@ void find_missing(const Body& body, std::map<std::string, const Step*>& missing)
 Arg join_runs(Region& region, const std::vector<Arg>& by_run) {
   if (by_run[0].is_none()) return {};
   if (by_run[0].get<Expr>() != nullptr)
-    return {
-        region.join(mapped(by_run, [](const Arg& n) { return std::optional(number_from(n)); }))};
+    return {region.join(mapped(by_run, [](const Arg& n) { return std::optional(number_from(n)); }),
+                        Role::Number)};
   const Vals tensors = mapped(by_run, tensor_from);
   for (const Val x : tensors)
     if (x.dtype() != tensors[0].dtype() || x.rank() != tensors[0].rank())

@@ -13,6 +13,13 @@ struct Branch {
   std::vector<Cond> reached_when;
 };
 
+/// A loop of the model that is a Loop in the graph.
+struct Repetition {
+  Dim passes;
+  Location where;
+  std::vector<Cond> reached_when;
+};
+
 struct Capture {
   /// Plain ONNX: bodies are in place, sizes are nodes and the guard is tied in. The graph's inputs
   /// and outputs have their final, distinct names, and each output has a producer of its own.
@@ -22,6 +29,7 @@ struct Capture {
   /// The ends of the ranges that the guard checks.
   std::vector<Cond> guarded;
   std::vector<Branch> branches;
+  std::vector<Repetition> loops;
   /// Lines for the report.
   std::vector<std::string> notes;
 };

@@ -1,9 +1,12 @@
 // Making one value of what several runs left.
 #pragma once
 
-#include "ops/builder.h"
+#include "trace/memory.h"
 
 namespace onnxport {
+
+/// What an integer stands for. A label numbers alternatives, so it never counts.
+enum class Role : uint8_t { Number, Size, Label };
 
 /// The runs are the ways through a branch, or the stages of a loop. An item that a run lacks is
 /// empty: nothing reads the result after that run.
@@ -18,7 +21,9 @@ class Merge {
   virtual void in_run(size_t run, const std::function<void()>& visit) = 0;
   /// One item for each run becomes one that is right in all. Tensors have one type and rank.
   virtual Val join(const Vals& by_run) = 0;
-  virtual Expr join(const std::vector<std::optional<Expr>>& by_run) = 0;
+  virtual Expr join(const std::vector<std::optional<Expr>>& by_run, Role role) = 0;
+  /// `place` is joined, or is the result of a join.
+  virtual void note_alias(const Place& /*place*/) {}
   /// A shape like this one from some run, that every run can make a tensor of.
   Dims neutral(const Dims& shape);
 

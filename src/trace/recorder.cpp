@@ -36,7 +36,7 @@ void Recorder::refuse_unless_raising(Error error) {
 void Recorder::require(Cond cond) {
   cond = without_reals(cond);
   if (facts().prove(cond)) return;
-  if (regions_.empty() || !host_.may_catch()) {
+  if (regions_.empty() || is_merging || !host_.may_catch()) {
     Builder::require(cond);
   } else if (!decide(cond)) {
     throw Error(kRejected, "onnxport can export this only where `{}`", cond.str())
@@ -53,6 +53,10 @@ bool Recorder::decide(Cond cond) {
     if (!facts().point().has(symbol)) facts().assign(symbol, facts().point().value(symbol));
   const bool answer = facts().point().satisfies(cond);
   const Cond taken = answer ? cond : !cond;
+  if (is_merging && !facts().prove(taken))
+    throw Error("loop-state", "the items of this list cannot be kept in one tensor at all sizes")
+        .at(*where())
+        .help("give them the same shape");
   if (regions_.back()->retrace(taken)) return answer;
   if (facts().find(!taken, facts().point()).status == Solution::Status::Found) {
     host_.before_fork();

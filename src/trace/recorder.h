@@ -64,7 +64,12 @@ class Recorder : public OpenBuilder {
 
   /// Choices made at the same join can share one If.
   std::unordered_map<const Node*, size_t>& choice_groups() { return choice_groups_; }
-  size_t new_choice_group() { return ++forks_; }
+  size_t new_number() { return ++numbers_; }
+
+  /// A number for each round of a loop that is under way. A round's tensors end with it.
+  std::vector<size_t> rounds;
+  /// While runs are being joined, nothing can run again, so no condition may fork.
+  bool is_merging = false;
 
  private:
   friend class Region;
@@ -81,7 +86,7 @@ class Recorder : public OpenBuilder {
   std::unordered_map<const Node*, size_t> choice_groups_;
   size_t epoch_ = 0;
   size_t epochs_ = 0;
-  size_t forks_ = 0;
+  size_t numbers_ = 0;
 };
 
 /// For messages: "`T > 8`", or "the values here".

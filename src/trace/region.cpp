@@ -48,6 +48,9 @@ bool Region::move_to_open_leaf(Fork& fork, std::vector<Cond> conds) {
     fork.state = Fork::State::Failed;  // a requirement met since the fork rules this side out
     return false;
   }
+  // A reading with no value would take the real one, which may lead another way.
+  for (const Expr symbol : all_of(conds + std::vector{last}).symbols())
+    sizes.point.assign(symbol, sizes.point.value(symbol));
   recorder_.move_to(std::move(sizes.point));
   return true;
 }
@@ -87,13 +90,19 @@ void Region::join_sources() {
   recorder_.sources() = std::move(joined);
 }
 
-void Region::drop_run(size_t run) {
+bool Region::drop_run(size_t run) {
+  if (std::ranges::none_of(runs_[run].conds, is_anonymous)) return false;
+  const std::string note =
+      fmt::format("the file fails on inputs for which {} makes the model return other outputs",
+                  root_.branch->where.brief());
+  if (!contains(recorder_.capture_.notes, note)) recorder_.capture_.notes.push_back(note);
   runs_[run].leaf->state = Fork::State::Failed;
   const Run& kept = *std::ranges::find_if(
       runs_, [](const Run& other) { return other.leaf->state == Fork::State::Finished; });
   facts_.move_to(kept.point);
   recorder_.epoch_ = kept.epoch;
   join_sources();
+  return true;
 }
 
 void Region::record_outcomes(const Fork& fork) {
@@ -135,7 +144,7 @@ bool Region::retrace(Cond taken) {
 void Region::fork(Cond taken) {
   cursor_->branch = {taken, *recorder_.where(), facts_.assumed()};
   cursor_->test = scalar(taken, DType::Bool);
-  cursor_->id = recorder_.new_choice_group();
+  cursor_->id = recorder_.new_number();
   forks_on_values_ |= is_anonymous(taken);
   cursor_->if_true = std::make_unique<Fork>();
   cursor_->if_false = std::make_unique<Fork>();
@@ -190,6 +199,7 @@ void Region::in_run(size_t run, const std::function<void()>& visit) {
   const Assuming inside(facts_, runs_[run].conds);
   const Setting<OpenBuilder::Sources> known(recorder_.sources(), runs_[run].sources);
   const Setting<size_t> then(recorder_.epoch_, runs_[run].epoch);
+  const Setting<bool> merging(recorder_.is_merging, true);
   const Point here = facts_.point();
   facts_.move_to(runs_[run].point);
   for (const auto& [storage, contents] : runs_[run].written)
@@ -237,7 +247,7 @@ Val Region::join(const Vals& by_run) {
   });
 }
 
-Expr Region::join(const std::vector<std::optional<Expr>>& by_run) {
+Expr Region::join(const std::vector<std::optional<Expr>>& by_run, Role /*role*/) {
   using Item = std::optional<Expr>;
   return join_tree(root_, by_run,
                    [](const Fork& fork, Item a, Item b) {

@@ -27,12 +27,13 @@ class Region final : public Merge {
 
   /// Whether any of its conditions depends on values, or on the pass of a loop.
   bool forks_on_values() const { return forks_on_values_; }
-  /// Makes the way of a finished run a requirement not to go there. Call it before any join.
-  void drop_run(size_t run);
+  /// Makes the file fail on the way of a finished run, if values lead there. Call it before any
+  /// join.
+  bool drop_run(size_t run);
 
   void in_run(size_t run, const std::function<void()>& visit) override;
   Val join(const Vals& by_run) override;
-  Expr join(const std::vector<std::optional<Expr>>& by_run) override;
+  Expr join(const std::vector<std::optional<Expr>>& by_run, Role role) override;
   /// Joins the writes to older tensors, and ends the region.
   void close();
 

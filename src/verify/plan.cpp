@@ -6,6 +6,7 @@ namespace {
 /// A trial may compute this many times the elements of the example, or the fixed number if more.
 constexpr double kMostGrowth = 4;
 constexpr double kAlwaysAffordable = 3e8;
+constexpr int64_t kSeveralPasses = 3;
 
 class Planner {
  public:
@@ -23,7 +24,11 @@ class Planner {
     add_larger_sizes();
     for (const Branch& branch : capture_.branches)
       if (!is_anonymous(branch.cond))
-        for (const Cond side : {branch.cond, !branch.cond}) add_side(branch, side, odd);
+        for (const Cond side : {branch.cond, !branch.cond}) add_side(branch, side, odd, "branch");
+    for (const auto& [passes, where, reached_when] : capture_.loops)
+      if (!is_anonymous(passes))
+        for (const Cond some : {le(passes, 0), eq(passes, 1), ge(passes, kSeveralPasses)})
+          add_side({some, where, reached_when}, some, odd, "loop");
     return std::move(trials_);
   }
 
@@ -62,7 +67,7 @@ class Planner {
     }
   }
 
-  void add_side(const Branch& branch, Cond side, const Point& near) {
+  void add_side(const Branch& branch, Cond side, const Point& near, std::string_view kind) {
     std::vector<Cond> way = branch.reached_when;
     std::erase_if(way, is_anonymous);
     const Cond reached = all_of(way) & side;
@@ -70,7 +75,7 @@ class Planner {
     sides_.push_back(reached);
     if (std::ranges::any_of(tried_, [&](const Point& point) { return point.satisfies(reached); }))
       return;
-    const std::string purpose = fmt::format("branch at {}", branch.where.brief());
+    const std::string purpose = fmt::format("{} at {}", kind, branch.where.brief());
     if (branch_trials_ == kMostBranchTrials) {
       trials_.push_back(
           {purpose, {}, fmt::format("only {} branch trials are run", kMostBranchTrials)});

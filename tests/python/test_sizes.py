@@ -148,8 +148,7 @@ def test_an_example_of_ones_hides_no_size(tmp_path):
 @pytest.mark.parametrize(
     "function",
     [
-        lambda x: sum(x[:, t] for t in range(x.shape[1])),
-        lambda x: torch.stack(x.unbind(1)),
+        lambda x: torch.stack(sorted(x.unbind(1), key=len)),
         lambda x: x * {"12": 2.0}.get(str(x.shape[1]), 0.5),
         lambda x: x * len([0] * x.shape[1]),
         lambda x: x * math.gamma(x.shape[1] / 9),

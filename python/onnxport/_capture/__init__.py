@@ -9,8 +9,9 @@ import torch
 from onnxport import _native
 from onnxport._capture.custom import raise_lacking, substituted
 from onnxport._capture.hooks import Hooks, Stop
+from onnxport._capture.join import Unjoinable
 from onnxport._capture.modes import DispatchMode, FunctionMode
-from onnxport._capture.regions import Region, Unjoinable
+from onnxport._capture.regions import Region
 from onnxport._capture.state import replaced_buffers
 from onnxport._capture.swaps import swapped_names
 from onnxport._error import Error, reporting
@@ -19,6 +20,12 @@ from onnxport._state import MoreState
 
 Call = Callable[[list[torch.Tensor]], Named]
 
+_TOO_LONG = {"frozen-size", "too-many-paths", "value-dependent"}
+_LOOP_REFUSALS = {
+    *_TOO_LONG,
+    *("caught-exception", "loop-state", "lost-size", "lost-tensor", "uncertain-alias"),
+    *("unjoinable-branch", "unsupported-size", "untraced-side"),
+}
 _one_at_a_time = threading.Lock()  # the names that capture swaps belong to the whole process
 
 
@@ -32,8 +39,7 @@ def record(session: _native.Session, source: Source) -> None:
             unchanged(model),
             Hooks(session, source.state, lacking) as hooks,
         ):
-            while not _attempt(hooks, source):
-                hooks.plan.apply()
+            _attempt_until_done(hooks, source)
     except Error:
         raise_lacking(lacking)
         raise
@@ -44,6 +50,24 @@ def record(session: _native.Session, source: Source) -> None:
         advice = "give the sizes that it uses fixed values in the shapes"
         with reporting("untraceable", "the model raises only while it is recorded", advice):
             raise
+
+
+def _attempt_until_done(hooks: Hooks, source: Source) -> None:
+    """A loop that cannot become a Loop may still be unrolled, if it has few passes."""
+    first_refusal = None
+    while True:
+        hooks.loops.clear()
+        try:
+            if _attempt(hooks, source):
+                return
+        except Error as refusal:
+            code = refusal.diagnostics[0].code
+            rolling = [loop.site for loop in hooks.loops if loop.is_rolling]
+            if not rolling or code not in _LOOP_REFUSALS:
+                raise (first_refusal if first_refusal and code in _TOO_LONG else refusal) from None
+            first_refusal = first_refusal or refusal
+            rolling[-1].may_roll = False
+        hooks.plan.apply()
 
 
 def _attempt(hooks: Hooks, source: Source) -> bool:
@@ -85,14 +109,24 @@ def _explore(hooks: Hooks, call: Call, inputs: list[torch.Tensor]) -> Named:
                 outputs = call([tensor.detach() for tensor in inputs])
             hooks.found_state(replaced_buffers(session, hooks.state, hooks.before))
             runs.append(outputs)
-    if any([name for name, _ in run] != [name for name, _ in runs[0]] for run in runs):
-        session.refuse_join("they return different outputs")
+    kept = _runs_with_like_outputs(session, runs)
+    if not runs[kept[0]]:
+        raise _native.error("no-outputs", "the model returns no tensor")
     joined = []
-    for by_run in zip(*runs, strict=True):
-        name = by_run[0][0]
+    for place, (name, _) in enumerate(runs[kept[0]]):
         try:
-            joined.append((name, region.joiner.join([tensor for _, tensor in by_run])))
+            joined.append((name, region.joiner.join_some({r: runs[r][place][1] for r in kept})))
         except Unjoinable:
             session.refuse_join(f"they give the output `{name}` different ranks or types")
     region.close()
     return joined
+
+
+def _runs_with_like_outputs(session: _native.Session, runs: list[Named]) -> list[int]:
+    """For values on which the model leaves out an output, the file fails."""
+    names = [[name for name, _ in run] for run in runs]
+    wanted = names[0] if session.at_example() else max(names, key=len)
+    for run, own in enumerate(names):
+        if own != wanted and not session.drop_run(run):
+            session.refuse_join("they return different outputs")
+    return [run for run, own in enumerate(names) if own == wanted]

@@ -10,9 +10,9 @@ from unittest import mock
 import numpy as np
 from torch.utils._pytree import tree_map
 
+from onnxport._capture import context
 from onnxport._capture.builtins import REPLACEMENTS, has_sizes
 from onnxport._capture.creation import is_symbolic_array
-from onnxport._capture.hooks import Hooks
 from onnxport._capture.numbers import SymFloat, SymInt, calculate, is_size, plain
 
 
@@ -69,7 +69,7 @@ def call_ufunc(ufunc: Any, method: str, args: Any, kwargs: Any) -> Any:
 def call(function: Any, *args: Any, **kwargs: Any) -> Any:
     if not has_sizes((args, kwargs)):
         return function(*args, **kwargs)
-    name, hooks = function.__name__, Hooks.current()
+    name, hooks = function.__name__, context.recording()
     is_reduction = name in _REDUCTIONS and len(args) == 1 and isinstance(args[0], list | tuple)
     operands = [
         n.item() if isinstance(n, np.generic) else n for n in (args[0] if is_reduction else args)
@@ -100,7 +100,7 @@ def _on_tensors() -> Any:
     return torch._numpy
 
 
-def _let_numpy_defer(hooks: Hooks) -> None:
+def _let_numpy_defer(hooks: Any) -> None:
     """Until the attempt ends, NumPy and its twin take each other's objects, and our sizes."""
     twin = _on_tensors()
     if "__array__" in vars(twin.ndarray):

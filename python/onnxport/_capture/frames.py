@@ -6,11 +6,19 @@ import re
 import sys
 from types import CodeType, FrameType
 
-from onnxport._capture.sites import loaded_in, swallows
+from onnxport._capture.liveness import loaded_in, swallows
 from onnxport._capture.syntax import path_to_statement
 
 # Every call passes through these, so a region there would be everywhere.
-_PLUMBING = {"torch._ops", "torch.nn.modules.module", "torch.overrides", "torch.utils._contextlib"}
+_PLUMBING = {
+    "torch._ops",
+    "torch._tensor",
+    "torch.functional",
+    "torch.utils._pytree",
+    "torch.nn.modules.module",
+    "torch.overrides",
+    "torch.utils._contextlib",
+}
 _REPORTERS = re.compile(
     r"p?print|log|debug|info|warn(ing)?(_once)?|error|exception|critical"
     r"|_assert|_check\w*|\w*able_check"
@@ -20,7 +28,7 @@ _REPORTERS = re.compile(
 def is_plumbing(frame: FrameType) -> bool:
     package = package_of(frame)
     is_standard = package in sys.stdlib_module_names and _is_installed_with_python(frame)
-    is_library = is_standard or package in ("numpy", "onnxport")
+    is_library = is_standard or package in ("numpy", "onnxport", "tqdm")
     return is_library or frame.f_globals.get("__name__") in _PLUMBING
 
 

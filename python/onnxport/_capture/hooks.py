@@ -6,13 +6,13 @@ import sys
 import threading
 from collections.abc import Iterator
 from types import CodeType, FrameType
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import torch
 from torch.utils._pytree import tree_map
 
 from onnxport import _native
-from onnxport._capture import numbers, stand_ins
+from onnxport._capture import context, numbers, stand_ins
 from onnxport._capture.custom import call_substitute, python_kernel, substituted_operators
 from onnxport._capture.frames import (
     asks_for_exact_types,
@@ -35,9 +35,9 @@ class Stop(BaseException):
 
 class Hooks:
     Stop = Stop
+    Stretch = context.Stretch
     SymInt = numbers.SymInt
     SymFloat = numbers.SymFloat
-    _of_thread: ClassVar[dict[int, "Hooks"]] = {}
 
     def __init__(
         self, session: _native.Session, state: State, lacking: list[_native.Diagnostic]
@@ -55,22 +55,19 @@ class Hooks:
         self.shared = shared_objects(model)
         self.before = _native.Snapshot([model, *self.shared])
         self.plan = Plan(self.is_new)
+        self.loops: list[Any] = []  # those that are running, and after a stop those that were
         self.after_attempt = contextlib.ExitStack()
-
-    @classmethod
-    def current(cls) -> "Hooks | None":
-        return cls._of_thread.get(threading.get_ident())
 
     def __enter__(self) -> Self:
         self.session.attach(self)
-        self._of_thread[threading.get_ident()] = self
+        context.of_thread[threading.get_ident()] = self
         # The collector then lists only what is made from here on.
         self._was_frozen = gc.get_freeze_count() > 0
         gc.freeze()
         return self
 
     def __exit__(self, *_: object) -> None:
-        del self._of_thread[threading.get_ident()]
+        del context.of_thread[threading.get_ident()]
         self.plan.undo()
         if not self._was_frozen:
             gc.unfreeze()
@@ -102,8 +99,18 @@ class Hooks:
             self.session.stop()
 
     def before_fork(self) -> None:
-        if self.plan.prepare_fork(self._frames()):
+        if self.plan.prepare_fork(self._frames(), self.loops):
             self.session.stop()
+
+    def before_reuse(self) -> None:
+        """A weight has been used many times."""
+        if self.plan.prepare_reuse(self._frames()):
+            self.session.stop()
+
+    def held_outside(self, frame: FrameType) -> list[Any]:
+        """What the model and the other running functions hold."""
+        others = [f for f in self._frames() if f is not frame and not is_plumbing(f)]
+        return [self.model, *self.shared, *(x for f in others for x in f.f_locals.values())]
 
     def before_escape(self) -> None:
         if self.plan.prepare_escape(self._frames()):

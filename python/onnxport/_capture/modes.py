@@ -8,8 +8,11 @@ from torch.overrides import TorchFunctionMode, redispatch_function
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from onnxport import _native
-from onnxport._capture import autocast
-from onnxport._capture.whole import ALWAYS_WHOLE, WHOLE, refuse_raw_access
+from onnxport._capture import autocast, gathering
+from onnxport._capture.context import Stretch
+from onnxport._capture.numbers import is_size
+from onnxport._capture.sequences import OpenTuple
+from onnxport._capture.whole import ALWAYS_WHOLE, LISTING, WHOLE, refuse_raw_access
 
 # Results that tell nothing about the sizes or the values of a tensor, or are recorded.
 _HARMLESS = (
@@ -41,6 +44,16 @@ class FunctionMode(TorchFunctionMode):
         if not torch.is_inference_mode_enabled():
             message = "the model turns inference mode off, which hides its sizes"
             session.refuse("hidden-code", message, "leave out `torch.inference_mode(False)`")
+        if gathering.is_given_open_list(func, types, args, kwargs):
+            with self:
+                return gathering.call(func, args, kwargs)
+        if func in LISTING and args and session.is_traced(args):
+            with self:
+                items = LISTING[func](*args, **kwargs)
+            if not isinstance(items, Stretch | NoneType):
+                return items
+            if items is not None and is_size(items.count):
+                return OpenTuple([items])
         if func in ALWAYS_WHOLE:
             return ALWAYS_WHOLE[func](session, *args, **kwargs)
         if func in WHOLE and session.is_traced((args, kwargs)):

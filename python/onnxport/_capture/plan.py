@@ -8,13 +8,19 @@ import gc
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType, FrameType, FunctionType
+from typing import Any
 
 from onnxport._capture.frames import is_plumbing
+from onnxport._capture.liveness import LOOPS
 from onnxport._capture.rewrite import rewritten
-from onnxport._capture.sites import Site
+from onnxport._capture.sites import LoopSite, Site, Step
 from onnxport._capture.syntax import Function, find_function, nested_codes, path_to_statement
 
 _MOST_FRESH_FUNCTIONS = 2
+# A loop with a fixed count becomes a Loop if it has more passes than this, and may end early ...
+_MOST_GUARDED_PASSES = 8
+# ... or than this, and runs the same weights in each.
+_MOST_REPEATED_PASSES = 32
 
 
 @dataclass
@@ -33,6 +39,8 @@ class Plan:
         self._units: dict[int, tuple[CodeType, _Unit | None]] = {}  # by the id of any code
         self._rewritten: set[int] = set()
         self._sites: dict[ast.stmt, Site] = {}
+        self._loops: dict[ast.stmt, LoopSite | None] = {}  # None once it was given up
+        self._comprehensions: dict[Any, LoopSite] = {}
         self._given_up: set[ast.stmt] = set()
         self._changed: list[Site] = []
         self._requests: list[tuple[_Unit, FrameType]] = []
@@ -40,23 +48,65 @@ class Plan:
     def prepare_escape(self, frames: list[FrameType]) -> bool:
         """Whether to start again, to keep the size symbolic."""
         inner = next((frame for frame in frames if not is_plumbing(frame)), None)
-        return inner is not None and self._request(inner, frames)
+        if inner is None:
+            return False
+        path = self._path_in(inner, frames)
+        is_header = path and isinstance(_statement(path), ast.For)
+        restart = bool(is_header) and self._add_loop(path, _MOST_GUARDED_PASSES)
+        return self._request(inner, frames) or restart
 
-    def prepare_fork(self, frames: list[FrameType]) -> bool:
+    def prepare_fork(self, frames: list[FrameType], running: list[Any]) -> bool:
         """Whether to start again, with the smallest region that can take this fork."""
-        restart = self.prepare_escape(frames)
+        inner = next((frame for frame in frames if not is_plumbing(frame)), None)
+        restart = inner is not None and self._request(inner, frames)
         for frame in frames:
-            if is_plumbing(frame) or "<" in frame.f_code.co_name or not self._unit(frame, frames):
-                continue
-            path = path_to_statement(frame)
+            own_loops = [loop.site.loop for loop in running if loop.scope.frame is frame]
+            path = self._path_in(frame, frames)
             for depth in range(len(path), 0, -1):
                 _, block, place = path[depth - 1]
-                if block[place] not in self._given_up and block[place] not in self._sites:
-                    restart |= self._set(block[place], Site(path[:depth]))
-                sites = [self._sites.get(statement) for statement in block[: place + 1]]
+                statement = block[place]
+                in_body = depth < len(path) and path[depth][1] is getattr(statement, "body", None)
+                in_test = depth == len(path) and isinstance(statement, ast.While)
+                if statement in own_loops:
+                    return restart
+                is_repeated = isinstance(statement, LOOPS) and (in_body or in_test)
+                if is_repeated and self._add_loop(path[:depth], _MOST_GUARDED_PASSES):
+                    self._request(frame, frames)
+                    return True
+                if statement not in self._given_up and statement not in self._sites:
+                    restart |= self._set(statement, Site(path[:depth]))
+                sites = [self._sites.get(earlier) for earlier in block[: place + 1]]
                 if any(site and site.last >= place for site in sites):
                     return self._request(frame, frames) or restart
+            if own_loops:
+                return restart
         return restart
+
+    def prepare_reuse(self, frames: list[FrameType]) -> bool:
+        """Whether to start again, with the loops around here able to become a Loop."""
+        restart = False
+        for frame in frames:
+            path = self._path_in(frame, frames)
+            for depth in range(1, len(path)):
+                is_loop = isinstance(_statement(path[:depth]), LOOPS)
+                if is_loop and self._add_loop(path[:depth], _MOST_REPEATED_PASSES):
+                    self._request(frame, frames)
+                    restart = True
+        return restart
+
+    def comprehension_site(self, comprehension: Any) -> LoopSite:
+        """A comprehension is a loop that assigns no variable."""
+        key = getattr(comprehension, "__code__", comprehension)
+        if key not in self._comprehensions:
+            function: Any = ast.parse("def _():\n for _ in _: pass").body[0]
+            self._comprehensions[key] = LoopSite([(function, function.body, 0)], 0)
+        return self._comprehensions[key]
+
+    def give_up_loop(self, site: LoopSite) -> None:
+        """After the runs of one of its passes could not be joined."""
+        self._changed.append(site)
+        self._loops[site.loop] = None
+        site.is_given_up = True
 
     def widen(self, site: Site, variable: str | None) -> None:
         """After the runs of `site` could not be joined, perhaps because of one variable."""
@@ -72,7 +122,7 @@ class Plan:
             unit.fresh_functions += self._is_new(function)
             stale.append(unit)
         for unit in stale:
-            code = rewritten(unit.code, unit.node, self._sites)
+            code = rewritten(unit.code, unit.node, self._sites, self._loops)
             for inner in nested_codes(code):
                 self._units[id(inner)] = inner, unit
                 self._rewritten.add(id(inner))
@@ -87,6 +137,20 @@ class Plan:
 
     def _swapped(self) -> list[_Unit]:
         return list({id(u): u for _, u in self._units.values() if u and u.functions}.values())
+
+    def _path_in(self, frame: FrameType, frames: list[FrameType]) -> list[Step]:
+        """Empty unless the frame runs statements that can be rewritten."""
+        if is_plumbing(frame) or "<" in frame.f_code.co_name or not self._unit(frame, frames):
+            return []
+        return path_to_statement(frame)
+
+    def _add_loop(self, path: list[Step], most_unrolled: int) -> bool:
+        if _statement(path) in self._loops:
+            return False
+        site = LoopSite(path, most_unrolled)
+        self._loops[site.loop] = site if site.can_repeat() else None
+        self._changed.append(site)
+        return site.can_repeat()
 
     def _set(self, first: ast.stmt, site: Site | None) -> bool:
         if site is None or not site.can_repeat():
@@ -123,6 +187,11 @@ class Plan:
             ):
                 return unit, outer
         return None
+
+
+def _statement(path: list[Step]) -> ast.stmt:
+    _, block, place = path[-1]
+    return block[place]
 
 
 def _is_inside(site: Site, function: Function) -> bool:

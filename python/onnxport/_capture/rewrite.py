@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from types import CodeType
 from typing import Any
 
-from onnxport._capture.sites import RESULT, Site
+from onnxport._capture.liveness import SCOPES, loaded_in
+from onnxport._capture.sites import RESULT, LoopSite, Site
 from onnxport._capture.syntax import Function, compile_like
 
 # A constant that is replaced by the `runtime` module, so that no name is added to the user's.
@@ -14,10 +15,14 @@ _RUNTIME = "<onnxport>"
 _ORDER_BLIND = {"sorted", "len", "max", "min", "sum"}
 
 
-def rewritten(code: CodeType, function: Function, sites: Mapping[ast.stmt, Site]) -> CodeType:
+Sites = Mapping[ast.stmt, Site]
+Loops = Mapping[ast.stmt, LoopSite | None]
+
+
+def rewritten(code: CodeType, function: Function, sites: Sites, loops: Loops) -> CodeType:
     from onnxport._capture import runtime
 
-    rewriter = _Rewriter(sites)
+    rewriter = _Rewriter(function, sites, loops)
     tree = rewriter.visit(function)
     return _with_constants(compile_like(code, tree), {_RUNTIME: runtime, **rewriter.constants})
 
@@ -43,12 +48,46 @@ def _called(node: ast.expr, names: set[str]) -> ast.expr | None:
     return None
 
 
+def _template(text: str, place: ast.AST, **holes: Any) -> list[Any]:
+    """The statements of `text`. A hole is a name for an expression, or a statement for a block."""
+
+    class Filler(ast.NodeTransformer):
+        def visit_Expr(self, node: ast.Expr) -> Any:
+            return holes.get(getattr(node.value, "id", "")) or self.generic_visit(node)
+
+        def visit_Name(self, node: ast.Name) -> Any:
+            return holes.get(node.id, node)
+
+    tree = ast.parse(text.replace("RUNTIME", repr(_RUNTIME)))
+    for node in ast.walk(tree):
+        ast.copy_location(node, place)
+    return Filler().visit(tree).body  # type: ignore[no-any-return]
+
+
+class _Returns(ast.NodeTransformer):
+    """Makes each `return` in the body of a loop leave its passes instead."""
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.Return):
+            text = f"{RESULT} = VALUE\nraise RUNTIME.Return"
+            return _template(text, node, VALUE=node.value or ast.Constant(None))
+        return node if isinstance(node, SCOPES) else self.generic_visit(node)
+
+
+def _is_movable(node: ast.AST) -> bool:
+    """Whether an expression means the same inside a lambda."""
+    binds = any(isinstance(n, ast.NamedExpr | ast.Await | ast.Yield) for n in ast.walk(node))
+    return not binds and not {"super", "locals"} & loaded_in(node)
+
+
 class _Rewriter:
     """Builds a new tree, because the original stays in use."""
 
-    def __init__(self, sites: Mapping[ast.stmt, Site]) -> None:
-        self._sites = sites
-        self._unordered_sets: set[ast.expr] = set()
+    def __init__(self, function: Function, sites: Sites, loops: Loops) -> None:
+        self._sites, self._loops = sites, loops
+        own = [site for n in ast.walk(function) for site in (sites.get(n), loops.get(n)) if site]  # type: ignore[call-overload]
+        self._watched: set[str] = set().union(*(site.watched for site in own))
+        self._hooks: dict[ast.expr, str] = {}  # for the calls that need another than `callee`
         self.constants: dict[str, Any] = {}
 
     def visit(self, node: Any) -> Any:
@@ -58,54 +97,104 @@ class _Rewriter:
         if not isinstance(node, ast.AST):
             return node
         if isinstance(node, ast.Call) and (inner := _called(node, _ORDER_BLIND)):
-            self._unordered_sets.add(_called(inner, {"list", "tuple"}) or inner)
+            self._hooks[_called(inner, {"list", "tuple"}) or inner] = "unordered"
         new = copy.copy(node)
         for name, field in ast.iter_fields(node):
-            if name not in ("annotation", "returns"):
+            if name not in ("annotation", "returns", "pattern"):
                 setattr(new, name, self.visit(field))
         match new:
+            case ast.Name(ctx=ast.Load()) if new.id in self._watched:
+                return _runtime("resolved", new)
             case ast.Call():
-                hook = "unordered" if node in self._unordered_sets else "callee"
-                new.func = _runtime(hook, new.func)
+                new.func = _runtime(self._hooks.get(node, "callee"), new.func)  # type: ignore[call-overload]
             case ast.Subscript() if not isinstance(new.slice, ast.Slice):
                 new.value = _runtime("table", new.value)
             case ast.Compare(ops=[ast.In() | ast.NotIn()]):
                 new.comparators = [_runtime("members", new.comparators[0])]
+            case ast.ListComp() | ast.GeneratorExp() if _is_movable(node):
+                return self._comprehension(new)
         return new
+
+    def _comprehension(self, new: ast.ListComp | ast.GeneratorExp) -> ast.expr:
+        first = new.generators[0]
+        if first.is_async:
+            return new
+        iterable, first.iter = first.iter, ast.Name("_onnxport_items", ast.Load())
+        text = "RUNTIME.collect(lambda _onnxport_items: COMPREHENSION, ITERABLE)"
+        return _template(text, new, COMPREHENSION=new, ITERABLE=iterable)[0].value  # type: ignore[no-any-return]
+
+    def _statement(self, statement: ast.stmt) -> list[ast.stmt]:
+        if site := self._loops.get(statement):
+            return self._loop(site)
+        match statement:
+            case ast.AugAssign(target=ast.Name(id=name)) if name in self._watched:
+                resolving = _template(f"{name} = RUNTIME.resolved({name})", statement)
+                return [*resolving, self.visit(statement)]
+        return [self.visit(statement)]
 
     def _block(self, block: list[ast.stmt], begin: int, end: int) -> list[ast.stmt]:
         out: list[ast.stmt] = []
         while begin < end:
             site = self._sites.get(block[begin])
             if site is None or site.last >= end:  # the site around it takes its forks
-                out.append(self.visit(block[begin]))
+                out += self._statement(block[begin])
                 begin += 1
             else:
-                body = [self.visit(block[begin]), *self._block(block, begin + 1, site.last + 1)]
-                out += self._region(site, body)
+                rest = self._block(block, begin + 1, site.last + 1)
+                out += self._region(site, self._statement(block[begin]) + rest)
                 begin = site.last + 1
         return out
 
-    def _region(self, site: Site, body: list[ast.stmt]) -> list[ast.stmt]:
-        key, run = f"<site {len(self.constants)}>", f"_onnxport_run{len(self.constants)}"
+    def _name(self, site: Site) -> tuple[str, str]:
+        """The constant that is replaced by `site`, and a variable for its steps."""
+        key = f"<site {len(self.constants)}>"
         self.constants[key] = site
+        return repr(key), f"_onnxport_step{len(self.constants)}"
+
+    @staticmethod
+    def _steps(site: Site, step: str, steps: str, body: list[ast.stmt]) -> list[ast.stmt]:
         loads = "".join(
-            f"\n        {name} = {run}.values.get({name!r})"
-            f"\n        if {name!r} not in {run}.values: del {name}"
+            f"\n        {name} = {step}.values.get({name!r})"
+            f"\n        if {name!r} not in {step}.values: del {name}"
             for name in site.stored
         )
-        scaffold = ast.parse(
-            f"for {run} in {_RUNTIME!r}.region({key!r}):"
-            f"\n    if {run}.values is not None:{loads or ' pass'}"
-            f"\n    if {run}.pending:"
-            f"\n        with {run}: pass"
-            f"\n{f'return {RESULT}' if site.returns else ''}"
-        ).body
-        for node in (n for statement in scaffold for n in ast.walk(statement)):
-            ast.copy_location(node, site.statements[0])
-        if isinstance(last := body[-1], ast.Return):
-            store = ast.Assign([ast.Name(RESULT, ast.Store())], last.value or ast.Constant(None))
-            body[-1] = ast.copy_location(store, last)
-        loop: Any = scaffold[0]
-        loop.body[-1].body[0].body = body
-        return scaffold
+        text = (
+            f"for {step} in {steps}:"
+            f"\n    if {step}.values is not None:{loads or ' pass'}"
+            f"\n    if {step}.pending:"
+            f"\n        with {step}: BODY"
+        )
+        return _template(text, site.statements[0], BODY=body)
+
+    def _region(self, site: Site, body: list[ast.stmt]) -> list[ast.stmt]:
+        key, step = self._name(site)
+        after = []
+        if site.returns:
+            last: Any = body.pop()
+            body += _template(f"{RESULT} = VALUE", last, VALUE=last.value or ast.Constant(None))
+            after = _template(f"return RUNTIME.resolved({RESULT})", site.statements[0])
+        return self._steps(site, step, f"RUNTIME.region({key})", body) + after
+
+    def _loop(self, site: LoopSite) -> list[ast.stmt]:
+        key, step = self._name(site)
+        node, loop = site.loop, f"{step}_loop"
+        body = self.visit(node.body)
+        target: Any = ast.Name(f"{step}_item", ast.Store())
+        if isinstance(node, ast.For):
+            self._hooks |= {n: "in_header" for n in ast.walk(node.iter) if isinstance(n, ast.Call)}
+            target, source = self.visit(node.target), self.visit(node.iter)
+        else:
+            test = self.visit(node.test)
+            if not _is_movable(node.test):
+                body = _template("if not TEST: break", node, TEST=test) + body
+                test = ast.Constant(True)
+            source = _template("lambda: TEST", node, TEST=test)[0].value
+        body = _Returns().visit(ast.Module(body, [])).body
+        each = _template(f"for TARGET in {step}.once(): BODY", node, TARGET=target, BODY=body)
+        out = _template(f"{loop} = RUNTIME.loop({key}, SOURCE)", node, SOURCE=source)
+        out += self._steps(site, step, f"{loop}.steps()", each)
+        if site.returns:
+            out += _template(f"if {loop}.has_returned(): return RUNTIME.resolved({RESULT})", node)
+        if node.orelse:
+            out += _template(f"if {loop}.ran_out(): BODY", node, BODY=self.visit(node.orelse))
+        return out

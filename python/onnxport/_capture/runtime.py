@@ -6,26 +6,39 @@ import math
 import sys
 from collections.abc import Callable, Iterable
 from types import BuiltinMethodType, MethodType
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
-from onnxport._capture import arrays
+from onnxport._capture import arrays, context, gathering, iterables
 from onnxport._capture.builtins import REPLACEMENTS, distinct, has_sizes
-from onnxport._capture.hooks import Hooks
-from onnxport._capture.regions import Statements
-from onnxport._capture.sites import Site
+from onnxport._capture.either import resolved
+from onnxport._capture.loops import Loop, PlainLoop, Return, collect
+from onnxport._capture.regions import Scope, Statements
+from onnxport._capture.sequences import is_open, open_up
+from onnxport._capture.sites import LoopSite, Site
 from onnxport._capture.tables import Members, Table
+
+__all__ = ["Return", "collect", "resolved"]
 
 _CACHED = type(functools.cache(print))
 
 
 def callee(function: Any) -> Any:
+    if function is max or function is min or function is any or function is all:
+        return functools.partial(_reduce, function)
     if id(function) in REPLACEMENTS:
         return REPLACEMENTS[id(function)]
+    if function is sum:
+        return gathering.total
+    if replacement := iterables.replacement(function):
+        return replacement
     kind = type(function)
     if function is map:
-        return lambda first, *rest: map(callee(first), *rest)
+        return _map
+    if kind is BuiltinMethodType and type(function.__self__) is list:
+        is_extend = function.__name__ == "extend"
+        return functools.partial(_extend, function.__self__) if is_extend else function
     if kind is _CACHED:
         return functools.partial(_past_cache, function)
     if kind is MethodType and type(function.__func__) is _CACHED:
@@ -38,6 +51,30 @@ def callee(function: Any) -> Any:
     if arrays.is_numpy_function(function):
         return functools.partial(arrays.call, function)
     return function
+
+
+def in_header(function: Any) -> Any:
+    """For a call in what a `for` goes over."""
+    return iterables.replacement(function, in_loop_header=True) or callee(function)
+
+
+def _reduce(function: Any, *args: Any, **kwargs: Any) -> Any:
+    if len(args) == 1 and not kwargs and is_open(args[0]):
+        return gathering.reduced(function, args[0])
+    return REPLACEMENTS.get(id(function), function)(*args, **kwargs)
+
+
+def _map(function: Any, *columns: Any) -> Any:
+    each = callee(function)
+    if not any(map(iterables.has_open_length, columns)):
+        return map(each, *columns)
+    return collect(lambda rows: [each(*row) for row in rows], callee(zip)(*columns))
+
+
+def _extend(target: list[Any], items: Any) -> None:
+    if is_open(items):
+        open_up(target)
+    target.extend(items)
 
 
 def unordered(function: Any) -> Any:
@@ -64,7 +101,19 @@ class _Once(contextlib.nullcontext[None]):
 
 
 def region(site: Site) -> Iterable[Any]:
-    hooks = Hooks.current()
-    if hooks is None or not hooks.session.is_recording:
+    hooks = context.recording()
+    if hooks is None:
         return [_Once()]
-    return Statements(hooks, site, sys._getframe(1))
+
+    def give_up(variable: str | None) -> NoReturn:
+        hooks.plan.widen(site, variable)
+        hooks.session.stop()
+
+    return Statements(Scope(hooks, site, sys._getframe(1)), give_up).steps()
+
+
+def loop(site: LoopSite, source: Any) -> Any:
+    hooks = context.recording()
+    if hooks is None:
+        return PlainLoop(site, source)
+    return Loop(Scope(hooks, site, sys._getframe(1)), site, source)

@@ -1,13 +1,25 @@
-"""Runs of statements that can be repeated, and the variables that they hand on."""
+"""Statements that can be repeated, and the variables that they hand on."""
 
 import ast
 import functools
 from collections.abc import Iterator
 
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
-_LOOPS = (ast.For, ast.While)
+from onnxport._capture.liveness import (
+    LOOPS,
+    SCOPES,
+    is_read,
+    is_read_in_a_pass,
+    leaves,
+    loaded_in,
+    own_nodes,
+    stored_in,
+    swallows,
+)
 
-RESULT = "_onnxport_result"  # holds what a final `return` returns
+RESULT = "_onnxport_result"  # holds what a `return` returns
+_HARMLESS_CALLS = {"abs", "dim", "int", "len", "max", "min", "numel", "size"}
+
+Step = tuple[ast.AST, list[ast.stmt], int]  # a statement: its parent, its block, its place there
 
 
 def blocks_of(node: ast.AST) -> Iterator[list[ast.stmt]]:
@@ -16,68 +28,6 @@ def blocks_of(node: ast.AST) -> Iterator[list[ast.stmt]]:
             yield field
     for part in (*getattr(node, "handlers", ()), *getattr(node, "cases", ())):
         yield part.body
-
-
-def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
-    """Those that run in the same function."""
-    yield node
-    if not isinstance(node, _SCOPES):
-        for child in ast.iter_child_nodes(node):
-            yield from _own_nodes(child)
-
-
-def _leaves(node: ast.AST, in_loop: bool = False) -> bool:
-    """Whether control can leave by another way than the end or an exception."""
-    if isinstance(node, ast.Break | ast.Continue):
-        return not in_loop
-    if isinstance(node, ast.Return | ast.Yield | ast.YieldFrom | ast.Await):
-        return True
-    body = node.body if isinstance(node, _LOOPS) else []
-    children = () if isinstance(node, _SCOPES) else ast.iter_child_nodes(node)
-    return any(_leaves(child, in_loop or child in body) for child in children)
-
-
-def swallows(parent: ast.AST, block: list[ast.stmt]) -> bool:
-    """Whether `parent` may go on after an exception in `block`."""
-    if isinstance(parent, ast.With):
-        return any("suppress" in ast.unparse(item) for item in parent.items)
-    if not isinstance(parent, ast.Try) or block is not parent.body:
-        return False
-    return any(not isinstance(handler.body[-1], ast.Raise) for handler in parent.handlers)
-
-
-def loaded_in(node: ast.AST) -> set[str]:
-    updated = {n.target for n in ast.walk(node) if isinstance(n, ast.AugAssign)}
-    names = [n for n in ast.walk(node) if isinstance(n, ast.Name)]
-    return {n.id for n in names if not isinstance(n.ctx, ast.Store) or n in updated}
-
-
-def _stored_in(node: ast.AST) -> set[str]:
-    nodes = list(_own_nodes(node))
-    targets = [n.target for n in nodes if isinstance(n, ast.comprehension)]
-    private = {name for target in targets for name in ast.walk(target)}
-    stored = set()
-    for n in nodes:
-        if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Load) and n not in private:
-            stored.add(n.id)
-        elif isinstance(n, ast.alias):
-            stored.add(n.asname or n.name.partition(".")[0])
-        elif isinstance(name := getattr(n, "name", None), str):
-            stored.add(name)
-    return stored
-
-
-def _is_read(name: str, statements: list[ast.stmt]) -> bool | None:
-    """Whether the statements read the value that `name` has before them; None if they keep it."""
-    for statement in statements:
-        if name in loaded_in(statement):
-            return True
-        if isinstance(statement, ast.Assign) and name in _stored_in(statement):
-            return False
-    return None
-
-
-Step = tuple[ast.AST, list[ast.stmt], int]  # a statement: its parent, its block, its place there
 
 
 class Site:
@@ -95,13 +45,7 @@ class Site:
         """A handler around it would catch what the other side of a branch raises."""
         handled = any(swallows(parent, block) for parent, block, _ in self.path)
         inner = self.statements[:-1] if self.returns else self.statements
-        is_generator = any(
-            isinstance(n, ast.Yield | ast.YieldFrom | ast.Await)
-            for _, block, _ in self.path[:1]
-            for statement in block
-            for n in _own_nodes(statement)
-        )
-        return not handled and not is_generator and not any(map(_leaves, inner))
+        return not handled and not self._is_in_generator() and not any(map(leaves, inner))
 
     def through_next_use(self, name: str) -> "Site | None":
         for place in range(self.last + 1, len(self.block)):
@@ -115,7 +59,7 @@ class Site:
 
     @functools.cached_property
     def stored(self) -> list[str]:
-        names = set().union(*map(_stored_in, self.statements))
+        names = set().union(*map(stored_in, self.statements))
         return sorted(names | {RESULT} if self.returns else names)
 
     @functools.cached_property
@@ -126,32 +70,93 @@ class Site:
     def live(self) -> list[str]:
         """The stored variables that later code may read."""
         inner = [n for n in ast.walk(self.function) if n is not self.function]
-        closures = [n for n in inner if isinstance(n, (*_SCOPES, ast.GeneratorExp))]
-        shared = {RESULT, *self.globals, *self._declared(ast.Nonlocal)}.union(
-            *map(loaded_in, closures)
-        )
+        closures = [n for n in inner if isinstance(n, (*SCOPES, ast.GeneratorExp))]
+        shared = {RESULT, *self._visible_elsewhere}.union(*map(_free_names, closures))
         return [name for name in self.stored if name in shared or self._is_read_later(name)]
 
+    @functools.cached_property
+    def watched(self) -> set[str]:
+        """The variables whose every read is in the rewritten code."""
+        is_exposed = {"locals", "vars", "eval"} & loaded_in(self.function)
+        return set() if is_exposed else {*self.live} - self._visible_elsewhere
+
+    @functools.cached_property
+    def _visible_elsewhere(self) -> set[str]:
+        return self.globals | self._declared(ast.Nonlocal)
+
+    def _is_in_generator(self) -> bool:
+        nodes = (n for statement in self.path[0][1] for n in own_nodes(statement))
+        return any(isinstance(n, ast.Yield | ast.YieldFrom | ast.Await) for n in nodes)
+
     def _declared(self, kind: type[ast.Global | ast.Nonlocal]) -> set[str]:
-        nodes = [n for statement in self.path[0][1] for n in _own_nodes(statement)]
+        nodes = [n for statement in self.path[0][1] for n in own_nodes(statement)]
         return {name for n in nodes if isinstance(n, kind) for name in n.names}
 
     def _is_read_later(self, name: str) -> bool:
         if "locals" in loaded_in(self.function):
             return True
-        if self.returns:
+        if isinstance(self.statements[-1], ast.Return):
             return False
+        may_have_jumped = False
         for parent, block, place in reversed([*self.path[:-1], (*self.path[-1][:2], self.last)]):
             rest = block[place + 1 :]
-            verdict = _is_read(name, rest)
-            if verdict or (verdict is False and not any(map(_leaves, rest[:-1]))):
+            verdict = is_read(name, rest)
+            if verdict or (verdict is False and not may_have_jumped):
                 return verdict
-            if isinstance(parent, _LOOPS):
-                test = parent.test if isinstance(parent, ast.While) else ast.Pass()
-                if _is_read(name, parent.body) or _is_read(name, parent.orelse):
+            may_have_jumped |= any(map(leaves, rest))
+            if isinstance(parent, LOOPS):
+                if is_read_in_a_pass(name, parent) or is_read(name, parent.orelse):
                     return True
-                if name in loaded_in(test):
-                    return True
-            if isinstance(parent, ast.Try) and _is_read(name, parent.finalbody):
+                may_have_jumped = False
+            if isinstance(parent, ast.Try) and name in loaded_in(parent):
                 return True
         return False
+
+
+def _free_names(closure: ast.AST) -> set[str]:
+    nodes = list(ast.walk(closure))
+    targets = [n.target for n in nodes if isinstance(n, ast.comprehension)]
+    is_flat = not any(isinstance(n, (*SCOPES, ast.ListComp, ast.GeneratorExp)) for n in nodes[1:])
+    own = {n.arg for n in nodes if isinstance(n, ast.arg)}.union(*map(stored_in, targets))
+    header = [closure.args] if isinstance(closure, ast.FunctionDef | ast.Lambda) else []
+    header += [closure.generators[0].iter] if isinstance(closure, ast.GeneratorExp) else []
+    return (loaded_in(closure) - (own if is_flat else set())).union(*map(loaded_in, header))
+
+
+class LoopSite(Site):
+    """A loop whose passes are regions, and which may become a Loop."""
+
+    def __init__(self, path: list[Step], most_unrolled: int) -> None:
+        super().__init__(path)
+        loop = self.statements[0]
+        assert isinstance(loop, LOOPS)
+        self.loop = loop
+        self.returns = any(isinstance(n, ast.Return) for s in loop.body for n in own_nodes(s))
+        self.most_unrolled = most_unrolled  # passes of a loop with a fixed count
+        self.may_roll = True
+        self.is_given_up = False
+        self.peeled = 0  # passes that run before the Loop, since they change what it carries
+
+    def can_repeat(self) -> bool:
+        # The test of such a loop moves into its body, where ending it would skip the `else`.
+        binds = any(
+            isinstance(n, ast.NamedExpr) for n in ast.walk(getattr(self.loop, "test", ast.Pass()))
+        )
+        return not self._is_in_generator() and not (binds and self.loop.orelse)
+
+    @property
+    def is_always_true(self) -> bool:
+        test = getattr(self.loop, "test", None)
+        return isinstance(test, ast.Constant) and bool(test.value)
+
+    @property
+    def has_harmless_test(self) -> bool:
+        """Whether the test of a `while` may be evaluated once more."""
+        if not isinstance(self.loop, ast.While):
+            return False
+        called = [n.func for n in ast.walk(self.loop.test) if isinstance(n, ast.Call)]
+        return all(getattr(f, "attr", getattr(f, "id", "")) in _HARMLESS_CALLS for f in called)
+
+    def _is_read_later(self, name: str) -> bool:
+        in_loop = is_read_in_a_pass(name, self.loop) or is_read(name, self.loop.orelse)
+        return in_loop or super()._is_read_later(name)

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from onnxport._state import share_memory
+
 
 def uncomputed(op: Any, args: Any, kwargs: Any) -> Any:
     """None unless PyTorch can tell the results without the values."""
@@ -20,7 +22,7 @@ def uncomputed(op: Any, args: Any, kwargs: Any) -> Any:
         return None
     originals = {id(shadows[id(tensor)]): tensor for tensor in operands}
     new = [x for x in tree_leaves(results) if id(x) not in originals]
-    if any(torch._C._is_alias_of(x, shadow) for x in new for shadow in shadows.values()):
+    if any(share_memory(x, shadow) for x in new for shadow in shadows.values()):
         return None
 
     def real(result: torch.Tensor) -> torch.Tensor:

@@ -4,8 +4,8 @@ from collections import OrderedDict, defaultdict
 from collections.abc import KeysView
 from typing import Any
 
+from onnxport._capture import context
 from onnxport._capture.builtins import has_sizes
-from onnxport._capture.hooks import Hooks
 
 
 class _SizeKey:
@@ -26,7 +26,7 @@ class Table:
         return type(container) in (dict, OrderedDict, defaultdict)
 
     def _slot(self, key: Any, storing: bool = False) -> Any:
-        hooks = Hooks.current()
+        hooks = context.recording()
         if hooks is None or not has_sizes(key):
             return key
         # Sizes stored in this call are the likeliest to match, and need no fork if they do.

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from onnxport._capture import indexing
+from onnxport._capture import indexing, iterables
 from onnxport._capture.creation import tensor_from
 from onnxport._native import Session
 
@@ -60,13 +60,6 @@ def _item(session: Session, tensor: Tensor) -> Any:
     return session.item(tensor)
 
 
-def _tolist(session: Session, tensor: Tensor) -> Any:
-    if tensor.dim() == 0:
-        return session.item(tensor)
-    rows = (indexing.get_item(session, tensor, i) for i in range(session.shape(tensor)[0]))
-    return [_tolist(session, row) for row in rows]
-
-
 def _is_equal(session: Session, a: Tensor, b: Tensor) -> bool:
     return session.shape(a) == session.shape(b) and _all(session, torch.eq, a, b)
 
@@ -87,7 +80,9 @@ def _converted(convert: Callable[[Any], Any]) -> Callable[..., Any]:
 def _as_text(function: Callable[..., str]) -> Callable[..., str]:
     def show(session: Session, tensor: Tensor, *spec: str, **_: Any) -> str:
         if session.is_traced(tensor) and not session.is_reporting():
-            return function(_item(session, tensor), *spec)
+            if tensor.dim() == 0 and function is format:
+                return function(_item(session, tensor), *spec)
+            session.refuse_text()
         return str(session.unrecorded(function, (tensor, *spec), {}))
 
     return show
@@ -146,6 +141,13 @@ def _interpolate(
     return session.call_native(torch.ops.onnxport.interpolate.default, arguments, {})
 
 
+# These give as many items as the sizes say. They run under the hooks.
+LISTING: dict[Any, Callable[..., Any]] = {
+    **dict.fromkeys((Tensor.unbind, torch.unbind), iterables.unbind),
+    **dict.fromkeys((Tensor.split, torch.split), iterables.split),
+    **dict.fromkeys((Tensor.chunk, torch.chunk), iterables.chunk),
+    Tensor.tolist: iterables.tolist,
+}
 # These go around the hooks for constants too.
 ALWAYS_WHOLE: dict[Any, Callable[..., Any]] = {
     Tensor.data.__set__: _set_data,  # type: ignore[attr-defined]
@@ -161,7 +163,6 @@ WHOLE: dict[Any, Callable[..., Any]] = {
     Tensor.__len__: _length,
     Tensor.stride: _stride,
     Tensor.item: _item,
-    Tensor.tolist: _tolist,
     Tensor.__bool__: _converted(bool),
     Tensor.is_nonzero: _converted(bool),
     torch.is_nonzero: _converted(bool),

@@ -1,0 +1,163 @@
+"""`range`, `zip`, `unbind` and their kin, where the number of items is symbolic."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from onnxport._capture import context
+from onnxport._capture.numbers import is_size
+from onnxport._capture.sequences import (
+    Computed,
+    OpenList,
+    OpenTuple,
+    is_open,
+    item_of,
+    length_of,
+    parts_of,
+    steps,
+)
+
+
+class Range(OpenTuple):
+    def __contains__(self, number: Any) -> bool:
+        (part,) = parts_of(self)
+        start, step = part.item(0), part.item(1) - part.item(0)
+        return bool((number - start) % step == 0 and 0 <= (number - start) // step < part.count)
+
+    def __getitem__(self, key: Any) -> Any:
+        return OpenTuple(parts_of(self))[key]
+
+
+class Bar(OpenTuple):
+    """Stands for a progress bar, and shows nothing."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return lambda *_args, **_kwargs: None
+
+    def __enter__(self) -> Any:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+
+def by_place(thing: Any) -> Computed | None:
+    """The items of anything that can give them for a symbolic place. No count means no end."""
+    if isinstance(thing, OpenList | OpenTuple) and is_open(thing):
+        parts = parts_of(thing)
+        return Computed(length_of(parts), functools.partial(item_of, parts))
+    if isinstance(thing, range):
+        return steps(thing.start, thing.stop, thing.step)
+    if isinstance(thing, Tensor) and thing.dim() > 0:
+        return Computed(thing.shape[0], functools.partial(thing.select, 0))
+    if isinstance(thing, itertools.count):
+        start, second = next(thing), next(thing)
+        return Computed(None, lambda i: start + i * (second - start))
+    return None
+
+
+def has_open_length(thing: Any) -> bool:
+    if isinstance(thing, Tensor):
+        return thing.dim() > 0 and is_size(thing.shape[0])
+    return is_open(thing)
+
+
+def _items(thing: Any) -> Computed:
+    items = by_place(thing)
+    if items is not None:
+        return items
+    listed = [*thing]
+    return Computed(len(listed), functools.partial(item_of, listed))
+
+
+def _range(*args: Any) -> Any:
+    numbers = [n.item() if isinstance(n, Tensor) else n for n in args]
+    if not any(map(is_size, numbers)) or not all(isinstance(n, int) for n in numbers):
+        return range(*numbers)
+    start, stop, step = [0, *numbers, 1] if len(numbers) == 1 else [*numbers, 1][:3]
+    return Range([steps(start, stop, step)])
+
+
+def _zip(*iterables: Any, strict: bool = False) -> Any:
+    columns = [*map(_items, iterables)]
+    counts = [column.count for column in columns if column.count is not None]
+    if strict and not all(context.session().require(n, "eq", counts[0]) for n in counts):
+        raise ValueError("zip() arguments have different lengths")
+    count = functools.reduce(torch.sym_min, counts)
+    return OpenTuple([Computed(count, lambda i: tuple(column.item(i) for column in columns))])
+
+
+def _enumerate(iterable: Any, start: Any = 0) -> Any:
+    items = _items(iterable)
+    return OpenTuple([Computed(items.count, lambda i: (start + i, items.item(i)))])
+
+
+def _as(kind: type) -> Callable[..., Any]:
+    return lambda thing, *_, **__: kind(parts_of(thing) if is_open(thing) else [_items(thing)])
+
+
+_ON_OPEN: dict[int, Callable[..., Any]] = {
+    id(zip): _zip,
+    id(enumerate): _enumerate,
+    id(reversed): lambda thing: _as(OpenTuple)(thing)[::-1],
+    id(list): _as(OpenList),
+    id(tuple): _as(OpenTuple),
+}
+
+
+def replacement(function: Any, in_loop_header: bool = False) -> Callable[..., Any] | None:
+    """In the header of a loop, fixed ranges and tensors stay able to give any of their items."""
+    if function is range:
+        return _range
+    is_bar = str(getattr(function, "__module__", "")).partition(".")[0] in ("tqdm", "rich")
+    name = getattr(function, "__name__", "") if is_bar else ""
+    if name == "trange":
+        return lambda *args, **_: _as(Bar)(_range(*args))
+    on_open = _as(Bar) if name.startswith(("tqdm", "track")) else _ON_OPEN.get(id(function))
+    if on_open is None:
+        return None
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        iterables = args if function is zip else args[:1]
+        are_fixed = all(isinstance(thing, range | Tensor | OpenTuple) for thing in iterables)
+        is_lazy = in_loop_header and are_fixed and iterables
+        wanted = is_lazy or any(map(has_open_length, iterables))
+        return (on_open if wanted else function)(*args, **kwargs)
+
+    return call
+
+
+def unbind(tensor: Tensor, dim: int = 0) -> Any:
+    return Computed(tensor.shape[dim], functools.partial(tensor.select, dim))
+
+
+def split(tensor: Tensor, split_size: Any = None, dim: int = 0, **sections: Any) -> Any:
+    split_size = sections.get("split_size_or_sections", split_size)
+    if not isinstance(split_size, int):
+        return None
+    whole, before = tensor.shape[dim], (slice(None),) * (dim % tensor.dim())
+    count = torch.sym_max((whole + split_size - 1) // torch.sym_max(split_size, 1), 1)
+    # Products are easier to reason about than a quotient of two sizes.
+    now, holds = count.node.hint if is_size(count) else count, context.session().holds
+    if holds(split_size * (now - 1), "lt", whole) and holds(whole, "le", split_size * now):
+        return None
+    return Computed(count, lambda i: tensor[(*before, slice(i * split_size, (i + 1) * split_size))])
+
+
+def chunk(tensor: Tensor, chunks: Any, dim: int = 0) -> Any:
+    if not is_size(chunks):
+        return None
+    return split(tensor, (tensor.shape[dim] + chunks - 1) // chunks, dim)
+
+
+def tolist(tensor: Tensor) -> Any:
+    if tensor.dim() == 0:
+        return tensor.item()
+    rows = Computed(tensor.shape[0], lambda i: tolist(tensor.select(0, i)))
+    return OpenList([rows]) if is_size(rows.count) else [*map(rows.item, range(rows.count))]

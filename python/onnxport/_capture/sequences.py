@@ -1,0 +1,197 @@
+"""Lists and tuples whose length is symbolic."""
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from onnxport import _native
+from onnxport._capture import context
+from onnxport._capture.context import Stretch
+from onnxport._capture.numbers import is_size, plain
+
+
+class Computed(Stretch):
+    """Items that follow from their place, as those of a `range` do."""
+
+    def __init__(self, count: Any, item: Callable[[Any], Any]) -> None:
+        self.count, self.item = count, item
+
+
+def parts_of(sequence: Any) -> list[Any]:
+    """Its items, in which a Stretch stands for any number of them."""
+    return [*(list if isinstance(sequence, list) else tuple).__iter__(sequence)]
+
+
+def is_open(thing: Any) -> bool:
+    return isinstance(thing, _Open) and any(isinstance(p, Stretch) for p in parts_of(thing))
+
+
+def length_of(parts: list[Any]) -> Any:
+    return sum(part.count if isinstance(part, Stretch) else 1 for part in parts)
+
+
+def item_of(parts: list[Any], place: Any) -> Any:
+    """`place` is in range, and counts from the front."""
+    for part in parts[:-1]:
+        count = length_of([part])
+        if place < count:
+            return part.item(place) if isinstance(part, Stretch) else part
+        place = place - count
+    return parts[-1].item(place) if isinstance(parts[-1], Stretch) else parts[-1]
+
+
+def _sliced(parts: list[Any], cut: slice) -> Computed:
+    length, step = length_of(parts), 1 if cut.step is None else operator.index(cut.step)
+    low, high = (0, length) if step > 0 else (-1, length - 1)
+
+    def place(given: Any, otherwise: Any) -> Any:
+        if given is None:
+            return otherwise
+        given = _as_index(given)
+        return torch.sym_max(given + length, low) if given < 0 else torch.sym_min(given, high)
+
+    start = place(cut.start, low if step > 0 else high)
+    places = steps(start, place(cut.stop, high if step > 0 else low), step)
+    return Computed(places.count, lambda i: item_of(parts, places.item(i)))
+
+
+def steps(start: Any, stop: Any, step: Any) -> Computed:
+    """What `range` gives."""
+    if step == 0:
+        raise ValueError("range() arg 3 must not be zero")
+    span, stride = (stop - start, step) if step > 0 else (start - stop, -step)
+    return Computed(torch.sym_max((span + stride - 1) // stride, 0), lambda i: start + i * step)
+
+
+def _as_index(thing: Any) -> Any:
+    if isinstance(thing, torch.Tensor):
+        thing = thing.item()
+    return thing if is_size(thing) and isinstance(thing, int) else operator.index(thing)
+
+
+class _Open:
+    """With no Stretch among its parts, it acts as its plain base class."""
+
+    __slots__ = ()
+    _base: Any
+
+    def __len__(self) -> Any:
+        return length_of(parts_of(self))
+
+    def __bool__(self) -> bool:
+        return bool(self.__len__() > 0)
+
+    def __iter__(self) -> Iterator[Any]:
+        hooks, parts = context.recording(), parts_of(self)
+        if hooks is None or not is_open(self):
+            return self._base.__iter__(self)  # type: ignore[no-any-return]
+        return (item for part in parts for item in _listed(part))
+
+    def __reversed__(self) -> Any:
+        return iter(self[::-1])
+
+    def __getitem__(self, key: Any) -> Any:
+        parts = parts_of(self)
+        if not is_open(self):
+            return self._base.__getitem__(self, key)
+        if isinstance(key, slice):
+            return type(self)(parts if key == slice(None) else [_sliced(parts, key)])
+        length, place = length_of(parts), _as_index(key)
+        if place < 0:
+            place = place + length
+        require = context.session().require
+        if not (require(place, "ge", 0) and require(place, "lt", length)):
+            raise IndexError(f"{self._base.__name__} index out of range")
+        return item_of(parts, place)
+
+    def __contains__(self, item: Any) -> bool:
+        return item in [*iter(self)]
+
+    def __add__(self, other: Any) -> Any:
+        fits = isinstance(other, self._base)
+        return type(self)(parts_of(self) + parts_of(other)) if fits else NotImplemented
+
+    def __radd__(self, other: Any) -> Any:
+        fits = isinstance(other, self._base)
+        return type(self)(parts_of(other) + parts_of(self)) if fits else NotImplemented
+
+    def __eq__(self, other: Any) -> Any:
+        if not isinstance(other, self._base):
+            return NotImplemented
+        return bool(self.__len__() == other.__len__()) and [*iter(self)] == [*iter(other)]
+
+    def __ne__(self, other: Any) -> Any:
+        return not self == other
+
+    def __repr__(self) -> str:
+        is_shown = not is_open(self) or not context.recording() or context.active().is_reporting()
+        return repr(self._base(parts_of(self) if is_shown else iter(self)))
+
+
+def _listed(part: Any) -> Iterator[Any]:
+    if not isinstance(part, Stretch):
+        return iter([part])
+    return map(part.item, range(plain(part.count, "as the length of a list")))
+
+
+class OpenTuple(_Open, tuple[Any, ...]):  # type: ignore[misc]
+    __slots__ = ()
+    _base = tuple
+
+
+class OpenList(_Open, list[Any]):  # type: ignore[misc]
+    __slots__ = ()
+    _base = list
+
+    def extend(self, items: Any) -> None:
+        list.extend(self, parts_of(items) if isinstance(items, _Open) else items)
+
+    def __iadd__(self, items: Any) -> Any:  # type: ignore[misc]
+        self.extend(items)
+        return self
+
+    def copy(self) -> Any:
+        return self[:]
+
+    __copy__ = copy
+
+    def reverse(self) -> None:
+        list.__setitem__(self, slice(None), parts_of(self[::-1]))
+
+    def insert(self, place: Any, item: Any) -> None:
+        if place != 0:
+            _spell_out(self)
+        list.insert(self, place, item)
+
+
+def _spell_out(sequence: Any) -> Any:
+    """Fixes its length, for what only plain lists and tuples can do."""
+    items = [*iter(sequence)]
+    if isinstance(sequence, tuple):
+        return tuple(items)
+    if is_open(sequence):
+        list.__setitem__(sequence, slice(None), items)
+    return sequence
+
+
+def _add_plain_methods() -> None:
+    def method(base: type, name: str) -> Callable[..., Any]:
+        return lambda self, *a, **k: getattr(base, name)(_spell_out(self), *a, **k)
+
+    shared = ["__mul__", "__rmul__", "__lt__", "__le__", "__gt__", "__ge__", "count", "index"]
+    changing = ["__setitem__", "__delitem__", "__imul__", "pop", "remove", "sort"]
+    for kind, names in ((OpenTuple, [*shared, "__hash__"]), (OpenList, shared + changing)):
+        for name in names:
+            setattr(kind, name, method(kind._base, name))
+
+
+_add_plain_methods()
+
+
+def open_up(plain_list: list[Any]) -> None:
+    """Lets a list hold a Stretch. It stays the same object, so all who hold it see that."""
+    if type(plain_list) is list:
+        _native.set_list_class(plain_list, OpenList)
+        context.active().after_attempt.callback(_native.set_list_class, plain_list, list)
