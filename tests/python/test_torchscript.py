@@ -1,5 +1,6 @@
 """TorchScript, from files and inside ordinary models."""
 
+import enum
 import sys
 import warnings
 
@@ -50,7 +51,18 @@ def test_what_the_tracer_froze_stays_frozen(tmp_path, path):
     assert run(path, torch.randn(1, 20))[0].shape == (1, 3)
 
 
+class Side(str, enum.Enum):  # noqa: UP042
+    LEFT = "left"
+    RIGHT = "right"
+
+
 class Branching(torch.nn.Module):
+    side: Side
+
+    def __init__(self):
+        super().__init__()
+        self.side = Side.RIGHT
+
     def forward(self, x):
         assert x.dim() == 2, f"the rank is {x.dim()}"
         parts: list[torch.Tensor] = []
@@ -59,7 +71,7 @@ class Branching(torch.nn.Module):
                 break
             parts.append(x * i)
         if x.size(1) % 2 == 1:
-            x = F.pad(x, (0, 1))
+            x = F.pad(x, (0, 1) if self.side == Side.RIGHT else (1, 0))
         elif x.size(1) > 10:
             x = x[:, :10].tanh()
         return x, torch.stack(parts)

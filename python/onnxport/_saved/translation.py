@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from onnxport._capture.hooks import Hooks
+from onnxport._error import reporting
 from onnxport._saved import vocabulary
 from onnxport._source import signature_of
 
@@ -24,7 +25,8 @@ def translated_scripts(model: torch.nn.Module) -> Iterator[None]:
     with contextlib.ExitStack() as undo:
         for module in dict.fromkeys(_outermost_scripts(model)):
             undo.callback(vars(module).__setitem__, "forward", module.forward)
-            vars(module)["forward"] = _translate(module)
+            with reporting("unsupported-program", "cannot follow a TorchScript module", vocabulary.ADVICE):
+                vars(module)["forward"] = _translate(module)
         yield
 
 
@@ -80,8 +82,8 @@ class _Writer:
     def _literal(self, thing: Any) -> str:
         if isinstance(thing, list):
             return f"[{', '.join(map(self._literal, thing))}]"
-        is_number = isinstance(thing, int | float) and math.isfinite(thing)
-        if is_number or thing is None or isinstance(thing, str):
+        is_number = type(thing) in (bool, int, float) and math.isfinite(thing)
+        if is_number or thing is None or type(thing) is str:
             return f"({thing!r})" if is_number and thing < 0 else repr(thing)
         self.objects[name := f"c{len(self.objects)}"] = thing
         return name

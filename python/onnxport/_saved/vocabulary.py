@@ -10,6 +10,8 @@ import torch
 
 from onnxport._capture.hooks import Hooks
 
+ADVICE = "export the Python module that it was made from"
+
 # TorchScript holds an element type as its place in this list.
 _DTYPES = [
     *(torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
@@ -44,6 +46,8 @@ _PYTHON = {
     "Bool": "bool({0})",
     "CreateObject": "Object()",
     "DictConstruct": "pairs({all})",
+    "EnumName": "{0}.name",
+    "EnumValue": "{0}.value",
     "ListConstruct": "[{all}]",
     "NumToTensor": "torch.tensor({0}, dtype=torch.float64 if isinstance({0}, float) else None)",
     "RaiseException": "raise RuntimeError({0})",
@@ -134,8 +138,7 @@ def _is_kernel(overload: str, schema: Any) -> bool:
 def _unsupported(what: str) -> None:
     hooks = Hooks.current()
     assert hooks
-    advice = "export the Python module that it was made from"
-    hooks.session.refuse("unsupported-operator", f"{what} in TorchScript is not supported", advice)
+    hooks.session.refuse("unsupported-operator", f"{what} in TorchScript is not supported", ADVICE)
 
 
 def _get_attribute(owner: Any, name: str) -> Any:
