@@ -20,7 +20,7 @@ Arg asserted(const Args& args) {
   return {};
 }
 
-/// These only tell PyTorch's tracer what the assertions beside them check.
+/// What these found or told PyTorch's tracer is in the steps beside them.
 Arg ignored(const Args& /*args*/) { return {}; }
 
 const std::map<std::string, Arg (*)(const Args&)>& operators() {
@@ -35,6 +35,7 @@ const std::map<std::string, Arg (*)(const Args&)>& operators() {
       {"aten::_assert_async", asserted},
       {"aten::_assert_async.msg", asserted},
       {"aten::_assert_tensor_metadata", ignored},
+      {"aten::promote_types", ignored},
       {"aten::sym_constrain_range", ignored},
       {"aten::sym_constrain_range_for_size", ignored}};
   return table;

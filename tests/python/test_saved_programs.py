@@ -46,7 +46,11 @@ def reshaped_in_place(x):
 def size_arithmetic(x):
     n = x.shape[1]
     padded = F.pad(x, (0, 0, 0, -n % 4))
-    return padded * (n / 3) + torch.sym_max(n, 7) - n**2 // 5, torch.arange(n) * n**0.5
+    return (
+        padded * (n / 3) + torch.sym_max(n, 7) - n**2 // 5,
+        torch.arange(n) * n**0.5,
+        torch.tensor([n, 2]),
+    )
 
 
 def without_gradients(x):
@@ -78,7 +82,7 @@ def halving(x):
 def selecting(x):
     count = (x[0, :, 0] > 0).sum().item()
     torch._check(count <= x.shape[1])
-    return x * x.max().item(), x.new_ones(count)
+    return (x > 1).nonzero(), x[x > 0] * x.max().item(), x.new_ones(count)
 
 
 PROGRAMS = {

@@ -40,6 +40,12 @@ def test_agrees_at_unseen_sizes(traced, tmp_path, path):
         assert_agrees(path, model, torch.randn(shape))
 
 
+def test_a_scripted_transformer_layer_is_not_fused(tmp_path, path):
+    model = torch.nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    onnxport.convert(save_script(tmp_path / "m.pt", model), path, {"src": "B,T,8"})
+    assert_agrees(path, model, torch.randn(3, 5, 8))
+
+
 class Frozen(torch.nn.Module):
     def forward(self, x):
         return x[:, : int(x.shape[1]) // 2]

@@ -25,7 +25,9 @@ def translated_scripts(model: torch.nn.Module) -> Iterator[None]:
     with contextlib.ExitStack() as undo:
         for module in dict.fromkeys(_outermost_scripts(model)):
             undo.callback(vars(module).__setitem__, "forward", module.forward)
-            with reporting("unsupported-program", "cannot follow a TorchScript module", vocabulary.ADVICE):
+            with reporting(
+                "unsupported-program", "cannot follow a TorchScript module", vocabulary.ADVICE
+            ):
                 vars(module)["forward"] = _translate(module)
         yield
 

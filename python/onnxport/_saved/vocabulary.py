@@ -24,8 +24,8 @@ _INFIX = """add:+ sub:- mul:* div:/ floordiv:// remainder:% eq:== ne:!= lt:< le:
 _BUILTINS = "abs all any dict len list max min sorted str sum"
 _MATH = "ceil cos exp floor isinf isnan log log10 sin sqrt tan tanh"
 _METHODS = "append clear copy dim extend get index insert is_floating_point item numel pop reverse"
-_PROPERTIES = "data device is_cpu is_cuda is_meta is_mps is_nested is_quantized is_sparse type"
-_FALSE = "has_torch_function is_autocast_cpu_enabled is_autocast_enabled is_grad_enabled"
+_PROPERTIES = "data device is_cpu is_cuda is_meta is_mps is_nested is_quantized is_sparse"
+_FALSE = "has_torch_function is_autocast_cpu_enabled is_autocast_enabled"
 
 # By name, without the namespace. `{all}` is every argument, and `{rest}` all but the first.
 _PYTHON = {
@@ -63,14 +63,16 @@ _PYTHON = {
     "add_": "{0}.__iadd__({1})",
     "as_tensor": "torch.as_tensor({0}, dtype=dtype_of({1}))",
     "dtype": "DTYPES.index({0}.dtype)",
+    "is_grad_enabled": "True",  # as by default, which turns fused transformer layers off
     "layout": "0",
     "neg": "-{0}",
     "pow": "float({0} ** {1})",
-    "requires_grad": "False",
+    "requires_grad": "{0}.requires_grad",
     "round": "float(round({0}))",
     "size": "{0}.size({rest})",
     "slice": "{0}[{1}:{2}:{3}]",
     "tensor": "torch.tensor({0}, dtype=dtype_of({1}))",
+    "type": "{0}.type",
     "tolist": "{0}.tolist()",
 }
 # Overloads that only TorchScript has.
