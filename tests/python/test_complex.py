@@ -76,6 +76,12 @@ FORMULAS = {
         *(torch.addmm(WEIGHT[0], z[0], WEIGHT), F.conv1d(z.mT, WEIGHT[..., None], WEIGHT[2])),
     ),
     "comparisons": lambda z, x: (z == z.flip(1), z != z.conj(), z * 0 + 0.1j == 0.1j, z == x),
+    "masks": lambda z, x: (
+        z[x > 0] * 2j,
+        z.masked_select(x < 0),
+        z.index_put((x > 0,), z[x > 0] ** 2),
+    ),
+    "complex128": lambda z, x: [f(z.cdouble()) for f in (torch.angle, torch.exp, torch.tanh)],
     "writes": written,
     "spectral layer": spectral_layer,
     "branch": branching,
@@ -112,6 +118,7 @@ FORMULAS = {
     "windows": lambda z, x: (
         *(torch.bartlett_window(x.shape[1]), torch.bartlett_window(x.shape[1], False)),
         torch.hamming_window(x.shape[1], False, 0.6, 0.3),
+        *(torch.kaiser_window(x.shape[1]), torch.kaiser_window(x.shape[1], False, 5.0)),
     ),
 }
 
