@@ -20,7 +20,8 @@ class Effort {
   explicit Effort(int64_t steps) : left_(steps) {}
   void allow(size_t steps) { left_ += static_cast<int64_t>(steps); }
   void spend(size_t steps) {
-    if ((left_ -= static_cast<int64_t>(steps)) < 0) throw GivenUp();
+    left_ -= static_cast<int64_t>(steps);
+    if (left_ < 0) throw GivenUp();
   }
 
  private:
