@@ -89,6 +89,22 @@ def test_branches_keep_both_sides(tmp_path, path):
         assert_agrees(path, Branching(), torch.randn(2, length))
 
 
+class Looping(torch.nn.Module):
+    def forward(self, x):
+        y = x[:, 0]
+        for t in range(x.size(1)):
+            y = y.tanh() + x[:, t]
+        while bool(y.abs().sum() > 1):
+            y = y / 2
+        return y if x.sum() > 0 else -y
+
+
+def test_loops_and_branches_on_values_stay_in_the_file(tmp_path, path):
+    onnxport.convert(save_script(tmp_path / "m.pt", Looping()), path, {"x": "B,T"})
+    for x in (torch.rand(1, 1), -9 * torch.rand(3, 40), torch.randn(2, 7)):
+        assert_agrees(path, Looping(), x)
+
+
 class Tokens(torch.nn.Module):
     def __init__(self):
         super().__init__()

@@ -6,11 +6,11 @@ import linecache
 import math
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
-from onnxport._capture.hooks import Hooks
+from onnxport._capture import context
 from onnxport._error import reporting
 from onnxport._saved import vocabulary
 from onnxport._source import signature_of
@@ -53,7 +53,7 @@ def _translate(module: Any) -> Callable[..., Any]:
     exec(compile(source, file, "exec"), namespace)
 
     def forward(*args: Any, **kwargs: Any) -> Any:
-        if Hooks.current() is None:
+        if context.recording() is None:
             return original(*args, **kwargs)
         bound = signature.bind(*args, **kwargs)
         bound.apply_defaults()
@@ -109,17 +109,20 @@ class _Writer:
 
     def _learn(self, node: Any) -> bool:
         """Whether the node's result is the same in every call."""
-        if node.kind() == "prim::Constant":
+        is_attribute = node.kind() == "prim::GetAttr" and node.input().unique() in self._known
+        if not is_attribute and node.kind() != "prim::Constant":
+            return False
+        owners = [self._known[owner.unique()] for owner in node.inputs()]
+        if node.output().type().kind() == "EnumType":
+            value: Any = _Member(*(_enum_part(node, owners, part) for part in ("Name", "Value")))
+        elif not is_attribute:
             is_function = node.output().type().kind() == "FunctionType"
             value = None if is_function else node.output().toIValue()
-        elif node.kind() == "prim::GetAttr" and node.input().unique() in self._known:
-            owner = self._known[node.input().unique()]
-            value = getattr(owner, "_c", owner).getattr(node.s("name"))
+        else:
+            value = getattr(owners[0], "_c", owners[0]).getattr(node.s("name"))
             if isinstance(value, torch.Tensor):  # a buffer that is state is another in each call
                 self._literal(value)
                 return False
-        else:
-            return False
         self._known[node.output().unique()] = value
         return True
 
@@ -158,6 +161,21 @@ class _Writer:
         if not names:
             return [text]
         return [f"[{names}] = {text}" if node.kind().endswith("Unpack") else f"{names} = {text}"]
+
+
+class _Member(NamedTuple):
+    name: str
+    value: Any
+
+
+def _enum_part(node: Any, owners: list[Any], part: str) -> Any:
+    """PyTorch gives an enum to Python only as its class, which a loaded file comes without."""
+    graph: Any = torch._C.Graph()
+    inputs = [graph.addInput().setType(owner.type()) for owner in node.inputs()]
+    member = graph.insertNode(graph.createClone(node, lambda _: inputs[0])).output()
+    result = graph.insertNode(graph.create(f"prim::Enum{part}", [member])).output()
+    graph.registerOutput(result.setType(torch._C.AnyType.get()))
+    return torch._C._create_function_from_graph("part", graph)(*owners)
 
 
 def _indented(lines: list[str]) -> list[str]:

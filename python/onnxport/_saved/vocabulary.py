@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from onnxport._capture.hooks import Hooks
+from onnxport._capture import context
 
 ADVICE = "export the Python module that it was made from"
 
@@ -138,9 +138,9 @@ def _is_kernel(overload: str, schema: Any) -> bool:
 
 
 def _unsupported(what: str) -> None:
-    hooks = Hooks.current()
-    assert hooks
-    hooks.session.refuse("unsupported-operator", f"{what} in TorchScript is not supported", ADVICE)
+    context.session().refuse(
+        "unsupported-operator", f"{what} in TorchScript is not supported", ADVICE
+    )
 
 
 def _get_attribute(owner: Any, name: str) -> Any:
