@@ -86,6 +86,7 @@ def new_data(x):
         write_behind_view_or_copy,
         view_read_in_a_branch,
         through_an_expanded_view,
+        masked_increment,
         into_slices,
         into_unallocated,
         into_another_type,
