@@ -48,6 +48,7 @@ def masked_increment(x):
     y = x.clone()
     y[y > 0] += 1
     y[:, 0][x[:, 0, 0] < 0] *= 2
+    y[0, 0, 0][y.sum() > 0] -= 3
     return y
 
 

@@ -77,6 +77,10 @@ def _resolve(session: Session, x: Tensor, index: Any, writing: bool) -> tuple[Te
             x = apply(aten.unsqueeze.default, x, axis)
             indices.append(None if item is None else tensor_from(session, [0] * item, torch.int64))
             axis += 1
+        elif isinstance(item, Tensor) and item.dim() == 0 and item.dtype in _MASKS:
+            x = apply(aten.unsqueeze.default, x, axis)
+            indices.append(apply(aten.unsqueeze.default, item, 0))
+            axis += 1
         elif isinstance(item, slice):
             start, stop, step = (as_number(session, n) for n in (item.start, item.stop, item.step))
             if not (start is stop is step is None):
