@@ -63,8 +63,7 @@ nb::object join_tensors(Session& session, const nb::list& by_run) {
 nb::object join_numbers(Session& session, const nb::list& by_run, bool is_label) {
   std::vector<std::optional<Expr>> exprs;
   for (const nb::handle number : by_run) exprs.push_back(expr_of(number));
-  const Expr joined = session.merge().join(exprs, is_label ? Role::Label : Role::Number);
-  return number_for(session, joined);
+  return number_for(session, session.merge().join(exprs, is_label ? Role::Label : Role::Number));
 }
 
 /// Runs `work` as part of the model.

@@ -70,7 +70,11 @@ bool Recorder::decide(Cond cond) {
 Expr Recorder::without_reals(Expr e) {
   const auto is_real = [](Expr symbol) { return symbol.sort() == Sort::Real; };
   if (is_real(e) || std::ranges::none_of(e.symbols(), is_real)) return e;
-  const Expr reading = read(sizes(dtype_of(e.sort()), {1}, {e}));
+  return named(e, false);
+}
+
+Expr Recorder::named(Expr e, bool is_size) {
+  const Expr reading = read(sizes(dtype_of(e.sort()), {1}, {e}), is_size);
   if (const Expr symbol = reading.symbols().at(0); !facts().point().has(symbol))
     facts().assign(symbol, facts().point().value(e));
   return reading;
@@ -90,7 +94,8 @@ bool Recorder::has_few_values(Expr e) {
   std::vector<Cond> others = {ne(e, facts().point().value(e))};
   while (others.size() <= kMostValues) {
     const Solution other = facts().find(all_of(others), facts().point());
-    if (other.status != Solution::Status::Found) return true;
+    if (other.status != Solution::Status::Found)
+      return other.status == Solution::Status::None || !is_anonymous(e);
     others.push_back(ne(e, other.point.value(e)));
   }
   return false;

@@ -52,6 +52,8 @@ class Recorder : public OpenBuilder {
   /// An integer or a condition that has real readings in it becomes a reading of its own, since
   /// nothing can be proved of those.
   Expr without_reals(Expr e);
+  /// A reading that has the value of `e`, and hides how it is computed.
+  Expr named(Expr e, bool is_size);
 
   /// How to change the ranges so that `cond` keeps the answer that it has at the example.
   std::string advice_for(Cond cond);

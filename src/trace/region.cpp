@@ -11,6 +11,7 @@ namespace onnxport {
 namespace {
 
 constexpr size_t kMostRuns = 64;
+constexpr int64_t kMostReadings = 4;
 
 }  // namespace
 
@@ -247,13 +248,16 @@ Val Region::join(const Vals& by_run) {
   });
 }
 
-Expr Region::join(const std::vector<std::optional<Expr>>& by_run, Role /*role*/) {
+Expr Region::join(const std::vector<std::optional<Expr>>& by_run, Role role) {
   using Item = std::optional<Expr>;
-  return join_tree(root_, by_run,
-                   [](const Fork& fork, Item a, Item b) {
-                     return a && b ? choose(fork.branch->cond, *a, *b) : a ? a : b;
-                   })
-      .value_or(0);
+  const auto chosen = [](const Fork& fork, Item a, Item b) {
+    return a && b ? choose(fork.branch->cond, *a, *b) : a ? a : b;
+  };
+  const Expr joined = join_tree(root_, by_run, chosen).value_or(0);
+  // Each branch in a row would make it longer, until nothing could be proved of it.
+  const bool is_long = std::ranges::count_if(joined.symbols(), is_anonymous) > kMostReadings;
+  if (!is_long || joined.sort() != Sort::Int) return joined;
+  return recorder_.named(joined, role != Role::Number);
 }
 
 void Region::close() {

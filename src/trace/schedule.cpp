@@ -38,6 +38,8 @@ struct Scope {
   std::map<size_t, Group> groups;
   std::unordered_map<const Node*, Body> bodies;
   std::unordered_map<Value*, Value*> copies;
+  std::unordered_set<const Node*> begun;
+  Graph graph;
 };
 
 class Scheduler {
@@ -127,7 +129,7 @@ class Scheduler {
     Node& loop = *node.inputs[0]->producer;
     Scope& home = place(loop, user);
     Body& body = home.bodies.at(&loop);
-    if (!contains(body.results, &node)) body.results.push_back(&node);
+    if (home.nodes.insert(&node).second) body.results.push_back(&node);
     want_position(body, node.attribute<int64_t>("position", 0));
     return home;
   }
@@ -152,10 +154,13 @@ class Scheduler {
     return group_numbers_.try_emplace(key, group_numbers_.size()).first->second;
   }
 
-  static Value* copy_of(Value* value, const Scope& user) {
-    for (const Scope* scope = &user; scope != nullptr; scope = scope->outer)
+  /// An If stands where the last of its choices was made, unless a node needs one of them earlier.
+  Value* copy_of(Value* value, Scope& user) {
+    for (Scope* scope = &user; value != nullptr && scope != nullptr; scope = scope->outer) {
+      if (scope->nodes.contains(value->producer)) emit_node(*value->producer, *scope);
       if (const auto found = scope->copies.find(value); found != scope->copies.end())
         return found->second;
+    }
     return value;
   }
 
@@ -215,22 +220,28 @@ class Scheduler {
     return node;
   }
 
+  void emit_node(Node& node, Scope& scope) {
+    if (node.op == kLoopResult) return emit_node(*node.inputs[0]->producer, scope);
+    Group* group = is_choice(&node) ? &scope.groups.at(group_of(node)) : nullptr;
+    if (!scope.begun.insert(group != nullptr ? group->choices[0] : &node).second) return;
+    if (node.op == kComputedSizes) {
+      scope.copies[node.outputs[0]] = copy_of(node.inputs[0], scope);
+      return;
+    }
+    Node* emitted = group != nullptr   ? emit_if(*group, scope)
+                    : node.op == kLoop ? emit_loop(node, scope.bodies.at(&node), scope)
+                                       : add(node, node.op, node.inputs, node.outputs, scope);
+    scope.graph.nodes.push_back(emitted);
+  }
+
   Graph emit(Scope& scope, const std::vector<Value*>& outputs) {
     std::vector<Node*> order(scope.nodes.begin(), scope.nodes.end());
     std::ranges::sort(order, {}, &Node::id);
     for (auto& [number, group] : scope.groups) std::ranges::sort(group.choices, {}, &Node::id);
-    Graph graph;
-    for (Node* node : order) {
-      if (node->op == kComputedSizes) {
-        scope.copies[node->outputs[0]] = copy_of(node->inputs[0], scope);
-      } else if (node->op == kLoop) {
-        graph.nodes.push_back(emit_loop(*node, scope.bodies.at(node), scope));
-      } else if (!is_choice(node)) {
-        graph.nodes.push_back(add(*node, node->op, node->inputs, node->outputs, scope));
-      } else if (Group& group = scope.groups.at(group_of(*node)); group.choices.back() == node) {
-        graph.nodes.push_back(emit_if(group, scope));
-      }
-    }
+    for (Node* node : order)
+      if (!is_choice(node) || scope.groups.at(group_of(*node)).choices.back() == node)
+        emit_node(*node, scope);
+    Graph graph = std::move(scope.graph);
     const std::unordered_set<const Node*> own(graph.nodes.begin(), graph.nodes.end());
     for (Value* output : outputs) {
       Value* copy = copy_of(output, scope);

@@ -5,10 +5,10 @@ import itertools
 import onnx
 import pytest
 import torch
-from support import Call, assert_agrees, assert_refused, export_sequence
 from tqdm import tqdm
 
 import onnxport
+from support import Call, assert_agrees, assert_refused, export_sequence
 
 SIZES = [(1, 1), (2, 2), (3, 5), (1, 8), (2, 12), (4, 17), (1, 64)]
 

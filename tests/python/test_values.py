@@ -6,6 +6,7 @@ import math
 import onnx
 import pytest
 import torch
+
 from support import assert_agrees, export_sequence, run
 
 
