@@ -43,7 +43,6 @@ Val power_sum(Val s, Val q) {
     factor = factor * (s + order) / z * (s + (order + 1)) / z;
     order += 2;
   }
-  sum = where(equal(s, kInfinity), 0, sum);
   for (int k = kShift - 1; k >= 0; --k) sum = sum + op("Pow", {q + k, -s});
   return sum;
 }
@@ -79,8 +78,8 @@ Val incomplete_gamma(Val a, Val x) {
     const Val k = wide(count - pass);
     return Vals{1 + inner[0] * x / (a + k), x - a + (2 * k - 1) + k * (a - k) / inner[1]};
   });
-  const Val weight = exp(a * log(x) - x - lgamma(a)), is_below = x < a + 1;
-  const Val smaller = where(op("Xor", {is_infinite(a), is_infinite(x)}) & ~is_nan(a + x), 0,
+  const Val weight = exp(a * log(x) - x - lgamma(a)), is_below = (x < a + 1) | is_infinite(a);
+  const Val smaller = where(op("Xor", {is_infinite(a), is_infinite(x)}), 0,
                             weight * where(is_below, sums[0] / a, 1 / sums[1]));
   const Val is_wanted = kUpper ? ~is_below : is_below;
   const Val y = where(is_wanted, smaller, 1 - smaller);

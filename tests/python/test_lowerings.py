@@ -116,9 +116,45 @@ def test_agrees_at_edges(name, tmp_path):
     ("formula", "code"),
     [
         (lambda x: x[x.sum() > 0], "unsupported-operator"),
-        (lambda x: sum(x.unbind(1)), "frozen-size"),
+        (lambda x: x.unbind(1), "frozen-size"),
     ],
 )
 def test_refuses_what_it_cannot_keep_right(formula, code, tmp_path):
     with pytest.raises(onnxport.Error, match=code):
         exported(Call(formula), torch.randn(SHAPES[0]), tmp_path, shapes={"x": "N,M,4"})
+
+
+WIDE = torch.cat([torch.linspace(-30, 30, 481) + 0.01, torch.tensor([1e-20, 1e-5, 80.0, 300.0])])
+SPECIAL = {
+    **{
+        name: getattr(torch.special, name)
+        for name in dir(torch.special)
+        if "bessel" in name or name in ("i0e", "i1e", "airy_ai", "erfcx", "log_ndtr", "entr")
+    },
+    "ndtri": lambda x: torch.special.ndtri(x.abs() / 30),
+    "polygamma": lambda x: (x.clamp(max=999) + 0.03).polygamma(3),
+    "zeta": lambda x: torch.special.zeta(x, x.flip(0).abs().clamp(max=999)),
+    "gammainc": lambda x: torch.special.gammainc(x * x, x * x + x),
+    "gammaincc": lambda x: torch.special.gammaincc(x.abs(), x.flip(0)),
+    "frexp": lambda x: torch.cat(x.frexp()),
+}
+
+
+@pytest.mark.parametrize("name", SPECIAL)
+def test_special_function_keeps_its_digits_over_a_wide_range(name, tmp_path):
+    x = torch.cat([WIDE, torch.tensor(EDGES)]).double()
+    (actual,) = run(exported(Call(SPECIAL[name]), x, tmp_path), x)
+    torch.testing.assert_close(
+        torch.from_numpy(actual), SPECIAL[name](x), rtol=1e-5, atol=1e-9, equal_nan=True
+    )
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64], ids=str)
+def test_nextafter_is_exact(dtype, tmp_path):
+    limits = torch.finfo(dtype)
+    edges = torch.tensor([*EDGES, limits.max, limits.tiny, limits.tiny / 4], dtype=dtype)
+    pairs, model = torch.cartesian_prod(edges, edges).T, Call(lambda x: x[0].nextafter(x[1]))
+    (actual,) = run(exported(model, pairs, tmp_path), pairs)
+    torch.testing.assert_close(
+        torch.from_numpy(actual), model(pairs), rtol=0, atol=0, equal_nan=True
+    )

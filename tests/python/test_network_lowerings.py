@@ -381,7 +381,7 @@ class PackedSteps(Steps):
     def forward(self, x):
         lengths = (x[:, 0, 0].float() * 10).long().abs() % x.shape[2] + 1
         packed = rnn.pack_padded_sequence(last(x), lengths, True, False)
-        y, states = self.layer(packed, self.layer(last(x))[1])
+        y, states = self.layer(packed, self.layer(packed)[1])
         return rnn.pad_packed_sequence(y, batch_first=True), states
 
 
@@ -521,6 +521,14 @@ def test_layer_agrees_in_other_types(function, rank, least, dtype, monkeypatch):
 def test_common_layer_is_one_operator(function, shape, operators, tmp_path):
     found = export(function, noise(2, 4, 8, 12), tmp_path / "layer.onnx", shapes={"x": shape})
     assert [name for name in found if name in [*operators, "Range"]] == operators
+
+
+def test_batched_nms_agrees_on_both_sides_of_its_size_limit():
+    def suppress(x):
+        return ops.batched_nms(boxes(x), x[0, 0, 0], (x[0, 1, 0] * 2).long().abs(), 0.2)
+
+    inputs = [noise(1, 4, 1, count) for count in (12, 1, 300, 1200)]
+    rows.check([suppress], inputs, range(4), shapes={"x": "1,4,1,W"})
 
 
 @pytest.mark.parametrize("kind", [nn.AdaptiveAvgPool2d, nn.Upsample])
