@@ -585,6 +585,7 @@ FORMULAS = {
         lambda x: x[x[..., 0] > 0] * x[x[..., 0] > 0],
         lambda x: x[:, x[0, :, 0] > 0, 1:],
         lambda x: x[x > 99],
+        lambda x: x[x[0, 0, 0] > 0],
         lambda x: x.masked_select(x[0] > 0),
         lambda x: assigned(x[..., 0] > 0, x[x[..., 0] > 0].flip(0), x),
         lambda x: assigned((x[:, 0, 0] > 0, ALL, [1]), 1, x),

@@ -115,7 +115,7 @@ def test_agrees_at_edges(name, tmp_path):
 @pytest.mark.parametrize(
     ("formula", "code"),
     [
-        (lambda x: x[x.sum() > 0], "unsupported-operator"),
+        (lambda x: torch.linalg.eig(x.mT @ x), "unsupported-operator"),
         (lambda x: x.unbind(1), "frozen-size"),
     ],
 )
