@@ -98,8 +98,8 @@ class Source:
             if self._was_training:
                 for module in self.model.modules():
                     undo.callback(setattr, module, "training", module.training)
-                undo.callback(self.model.train, self.model.training)
-                self.model.eval()
+                undo.callback(_set_training, self.model, self.model.training)
+                _set_training(self.model, False)
             if any(isinstance(module, torch.jit.ScriptModule) for module in self.model.modules()):
                 from onnxport._saved.translation import translated_scripts
 
@@ -297,3 +297,13 @@ def unchanged(model: torch.nn.Module) -> Iterator[_native.Snapshot]:
             for buffer, before in saved:
                 if not torch.equal(buffer, before):
                     buffer.resize_as_(before).copy_(before)
+
+
+def _set_training(model: torch.nn.Module, training: bool) -> None:
+    """The module of an exported program refuses both modes, since its graph has one."""
+    try:
+        model.train() if training else model.eval()
+    except NotImplementedError:
+        model.training = training
+        for child in model.children():
+            _set_training(child, training)

@@ -29,14 +29,18 @@ Val nms(Val boxes, Val scores, double threshold) {
 
 Val images_of(Val regions) { return cast(pick(regions, 1, 0), DType::Int64); }
 
-Val roi_align(Val x, Val regions, double scale, int64_t height, int64_t width, int64_t samples,
+Val roi_align(Val x, Val regions, Expr scale, int64_t height, int64_t width, int64_t samples,
               bool aligned) {
-  return op("RoiAlign", {x, slice(regions, 1, 1), images_of(regions)},
+  // An attribute cannot vary, but the operator only multiplies the corners by this one.
+  const bool is_fixed = scale.is_constant();
+  const Val corners = slice(regions, 1, 1);
+  return op("RoiAlign",
+            {x, is_fixed ? corners : corners * scalar(scale, x.dtype()), images_of(regions)},
             {{"coordinate_transformation_mode", aligned ? "half_pixel" : "output_half_pixel"},
              {"output_height", height},
              {"output_width", width},
              {"sampling_ratio", std::max<int64_t>(samples, 0)},
-             {"spatial_scale", scale}});
+             {"spatial_scale", is_fixed ? scale.number() : 1.0}});
 }
 
 /// The positions of the maxima are for training, and are left out.
@@ -53,7 +57,7 @@ Vals roi_pool(Val x, Val regions, double scale, int64_t height, int64_t width) {
 Vals ps_roi_align(Val x, Val regions, double scale, int64_t height, int64_t width,
                   int64_t samples) {
   const Dim cells = height * width, count = regions.dim(0), channels = floor_div(x.dim(1), cells);
-  const Val all = roi_align(x, regions, scale, height, width, samples, true);
+  const Val all = roi_align(x, regions, Expr::real(scale), height, width, samples, true);
   Val y = diagonal(reshape(all, {count, channels, cells, cells}), 0, 2, 3);
   if (samples <= 0) {
     // The mean of no samples.

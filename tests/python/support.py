@@ -1,6 +1,9 @@
 """What the tests share."""
 
+import collections
+
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -28,6 +31,18 @@ def run(path, *inputs):
     session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     names = [port.name for port in session.get_inputs()]
     return session.run(None, {n: t.detach().numpy() for n, t in zip(names, inputs, strict=True)})
+
+
+def count_operators(path):
+    """How often the file has each operator, also inside of If and Loop."""
+
+    def operators(graph):
+        for node in graph.node:
+            yield node.op_type
+            for attribute in node.attribute:
+                yield from operators(attribute.g)
+
+    return collections.Counter(operators(onnx.load(path).graph))
 
 
 def assert_agrees(path, model, *args, **kwargs):

@@ -14,11 +14,13 @@ _PLUMBING = {
     "torch._ops",
     "torch._tensor",
     "torch.functional",
+    "torch.jit._trace",
     "torch.utils._pytree",
     "torch.nn.modules.module",
     "torch.overrides",
     "torch.utils._contextlib",
 }
+_PART_OF_THE_MODEL = "onnxport._capture.higher_order"
 _REPORTERS = re.compile(
     r"p?print|log|debug|info|warn(ing)?(_once)?|error|exception|critical"
     r"|_assert|_check\w*|\w*able_check"
@@ -29,7 +31,8 @@ def is_plumbing(frame: FrameType) -> bool:
     package = package_of(frame)
     is_standard = package in sys.stdlib_module_names and _is_installed_with_python(frame)
     is_library = is_standard or package in ("numpy", "onnxport", "tqdm")
-    return is_library or frame.f_globals.get("__name__") in _PLUMBING
+    module = frame.f_globals.get("__name__")
+    return (is_library and module != _PART_OF_THE_MODEL) or module in _PLUMBING
 
 
 def is_reporting(frames: list[FrameType]) -> bool:

@@ -3,10 +3,12 @@
 import contextlib
 import threading
 from collections.abc import Callable, Iterator
+from types import CodeType, FunctionType
 from typing import Any
 
 import torch
 
+from onnxport._capture import higher_order
 from onnxport._capture.creation import is_symbolic_array
 from onnxport._capture.vmap import sample_by_sample
 from onnxport._native import Session
@@ -33,21 +35,45 @@ def _encode(
     return torch.where(skipped[..., None], encoder.norm(blank) if encoder.norm else blank, encoded)
 
 
+def _while_operator(_call: Any, _op: Any, test: Any, body: Any, carried: Any, fixed: Any) -> Any:
+    return higher_order.while_loop(
+        lambda *c: test(*c, *fixed), lambda *c: body(*c, *fixed), carried
+    )
+
+
+def _forwarding_to(target: Callable[..., Any]) -> CodeType:
+    """Code that needs no globals and no closure, so that any plain function can take it."""
+    code = (lambda *args, **kwargs: "target".__call__(*args, **kwargs)).__code__  # type: ignore[attr-defined]
+    return code.replace(co_consts=tuple(target if c == "target" else c for c in code.co_consts))
+
+
 @contextlib.contextmanager
 def swapped_names(session: Session) -> Iterator[None]:
     thread = threading.get_ident()
 
-    def swap(owner: Any, name: str, instead: Callable[..., Any]) -> None:
+    def guarded(original: Any, instead: Callable[..., Any]) -> Callable[..., Any]:
         """`instead` gets the original first. Other threads notice nothing."""
-        stored, original = vars(owner)[name], getattr(owner, name)
 
         def call(*args: Any, **kwargs: Any) -> Any:
             if threading.get_ident() != thread or not session.is_recording:
                 return original(*args, **kwargs)
             return instead(original, *args, **kwargs)
 
+        return call
+
+    def swap(owner: Any, name: str, instead: Callable[..., Any]) -> None:
+        stored, call = vars(owner)[name], guarded(getattr(owner, name), instead)
         undo.callback(setattr, owner, name, stored)
         setattr(owner, name, staticmethod(call) if isinstance(stored, staticmethod) else call)
+
+    def swap_code(function: Any, instead: Callable[..., Any]) -> None:
+        """For a function that models also import by its name."""
+        original = FunctionType(
+            function.__code__, function.__globals__, None, function.__defaults__
+        )
+        call = guarded(original, lambda _, *args, **kwargs: instead(*args, **kwargs))
+        undo.callback(setattr, function, "__code__", function.__code__)
+        function.__code__ = _forwarding_to(call)
 
     def assign_by_copy(name: str) -> None:
         """PyTorch's own setter goes around the function hook."""
@@ -95,6 +121,12 @@ def swapped_names(session: Session) -> Iterator[None]:
         swap(torch, "from_numpy", from_numpy)
         swap(torch.nn.Parameter, "__new__", parameter)
         swap(torch.jit.ScriptFunction, "__call__", scripted)
+        swap_code(torch.cond, higher_order.cond)
+        swap_code(torch.while_loop, higher_order.while_loop)
+        # The module of an exported program calls their operators.
+        operators = torch.ops.higher_order
+        swap(type(operators.cond), "__call__", lambda _, _op, *args: higher_order.cond(*args))
+        swap(type(operators.while_loop), "__call__", _while_operator)
         assign_by_copy("real")
         assign_by_copy("imag")
         yield
