@@ -99,6 +99,7 @@ Dims strides_as(const Strided& x, const Dims& shape) {
 /// The lowering knows the order, and shows it on a tensor whose sizes number its axes.
 Ints order_of(Call permutation, int64_t rank) {
   const Ints numbers = iota(2, rank + 2);
+  permutation.dtype = DType::Float32;
   permutation.args[0].value = Val(
       Builder::current().model().add_value({permutation.dtype, {numbers.begin(), numbers.end()}}));
   return mapped(lower(permutation).at(0).shape(), [](Dim size) { return size.integer() - 2; });

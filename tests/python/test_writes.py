@@ -26,6 +26,12 @@ def write_behind_view_or_copy(x):
     return head
 
 
+def complex_view_or_copy(x):
+    z = torch.complex(x, x + 1)
+    z.transpose(0, 1).reshape(-1, 8).mul_(1j)
+    return z.real
+
+
 def view_read_in_a_branch(x):
     y = x + 1
     head = y[:, :4]
@@ -85,6 +91,7 @@ def new_data(x):
     [
         write_to_view_or_copy,
         write_behind_view_or_copy,
+        complex_view_or_copy,
         view_read_in_a_branch,
         through_an_expanded_view,
         masked_increment,
