@@ -126,6 +126,7 @@ void bind_regions(nb::class_<Session>& session) {
       .def("has_forked", served(+[](Session& s) { return s.region().first_branch().has_value(); }))
       .def("forks_on_values", served(+[](Session& s) { return s.region().forks_on_values(); }))
       .def("at_example", served(+[](Session& s) { return s.recorder().epoch() == 0; }))
+      .def("leave_example", served(+[](Session& s) { s.recorder().move_to(s.facts().point()); }))
       .def("refuse_join", served(refuse_join))
       .def("refuse_untraced", served(refuse_untraced));
 }

@@ -22,6 +22,7 @@ void Session::attach(const nb::object& hooks) {
 
 void Session::begin_attempt(const std::vector<nb::object>& inputs) {
   stopped_ = false;
+  refusal_.reset();
   attempt_ = ++attempts;
   capture_ = {std::make_unique<Model>(),
               std::make_unique<Facts>(signature_.ranges, signature_.example)};

@@ -37,8 +37,8 @@ def nested(x):
     return torch.while_loop(lambda step, _: step < 3, body, (torch.tensor(0), x))
 
 
-def never_entered(x):
-    y = torch.while_loop(lambda x: x.shape[2] > 8, lambda x: x + 1, (x,))
+def written_after(x):
+    (y,) = torch.while_loop(lambda x: x.sum() < 0, lambda x: (x + 1,), (x,))
     return y.add_(1), x
 
 
@@ -60,9 +60,9 @@ def test_both_become_nodes(function, node, tmp_path):
     assert_agrees_everywhere(path, model)
 
 
-def test_a_loop_with_no_pass_gives_a_copy_in_the_layout_of_its_body(tmp_path):
-    model, path, _ = export_sequence(never_entered, tmp_path)
-    assert_agrees(path, model, torch.randn(1, 3, 8))
+def test_a_loop_with_no_pass_gives_a_copy(tmp_path):
+    model, path, _ = export_sequence(written_after, tmp_path)
+    assert_agrees(path, model, torch.rand(1, 3, 8))
 
 
 def test_each_cond_is_one_if(tmp_path):
@@ -99,7 +99,10 @@ class Scripted(torch.nn.Module):
             rows.append(x[:, t] if x.size(0) > 1 else x[:, t].exp())
             if bool(x[:, t].sum() < -20):
                 break
-        y, count = torch.stack(rows, 1), 0
+        halves = [part.flip(1) for part in torch.stack(rows, 1).split(2, 1)]
+        y, count = torch.cat(halves, 1), 0
+        for row in x.unbind(0):
+            y = y + row.mean() / 8
         while float(y.abs().max()) > 2:
             y, count = y / 2, count + 1
         if count > 2:
@@ -109,5 +112,5 @@ class Scripted(torch.nn.Module):
 
 def test_a_script_keeps_its_jumps_and_lists(tmp_path, path):
     onnxport.convert(save_script(tmp_path / "m.pt", Scripted()), path, {"x": "B,T,8"})
-    assert count_operators(path)["Loop"] == 2
+    assert count_operators(path)["Loop"] == 4
     assert_agrees_everywhere(path, Scripted())

@@ -1,8 +1,9 @@
 """Records a PyTorch model by running it on real tensors whose sizes are symbolic."""
 
 import contextlib
+import itertools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import torch
 
@@ -26,6 +27,7 @@ _LOOP_REFUSALS = {
     *("caught-exception", "loop-state", "lost-size", "lost-tensor", "uncertain-alias"),
     *("unjoinable-branch", "unsupported-size", "untraced-side"),
 }
+_ATTEMPTS_BEFORE_REHEARSALS = 2
 _one_at_a_time = threading.Lock()  # the names that capture swaps belong to the whole process
 
 
@@ -55,8 +57,9 @@ def record(session: _native.Session, source: Source) -> None:
 def _attempt_until_done(hooks: Hooks, source: Source) -> None:
     """A loop that cannot become a Loop may still be unrolled, if it has few passes."""
     first_refusal = None
-    while True:
-        hooks.loops.clear()
+    for count in itertools.count():
+        if count >= _ATTEMPTS_BEFORE_REHEARSALS:
+            _rehearse(hooks, source)
         try:
             if _attempt(hooks, source):
                 return
@@ -70,9 +73,36 @@ def _attempt_until_done(hooks: Hooks, source: Source) -> None:
         hooks.plan.apply()
 
 
+def _rehearse(hooks: Hooks, source: Source) -> None:
+    """Finds the code to rewrite on stand-ins, which spares each attempt its large kernels.
+
+    Whatever goes wrong here is left for a real attempt to meet and to explain.
+    """
+    session, known = hooks.session, len(hooks.lacking)
+    while True:
+        with contextlib.suppress(Exception), _attempting(hooks, source) as inputs:
+            session.leave_example()
+            _explore(hooks, source.call, inputs)
+        del hooks.lacking[known:]
+        if not hooks.plan.apply():
+            return
+
+
 def _attempt(hooks: Hooks, source: Source) -> bool:
     """False if some code must be rewritten first."""
+    with _attempting(hooks, source) as inputs:
+        outputs = _explore(hooks, source.call, inputs)
+        raise_lacking(hooks.lacking)
+        hooks.session.finish(outputs)
+        source.note_writes(inputs, outputs)
+        source.autocast = max(hooks.autocast_types, key=lambda t: torch.finfo(t).eps, default=None)
+    return not hooks.session.stopped
+
+
+@contextlib.contextmanager
+def _attempting(hooks: Hooks, source: Source) -> Iterator[list[torch.Tensor]]:
     session = hooks.session
+    hooks.loops.clear()
     with contextlib.ExitStack() as stack:
         stack.enter_context(torch.inference_mode())
         stack.enter_context(swapped_names(session))
@@ -80,13 +110,7 @@ def _attempt(hooks: Hooks, source: Source) -> bool:
         inputs = [tensor.clone() for tensor in source.inputs]
         session.begin_attempt(inputs)
         try:
-            outputs = _explore(hooks, source.call, inputs)
-            raise_lacking(hooks.lacking)
-            session.finish(outputs)
-            source.note_writes(inputs, outputs)
-            source.autocast = max(
-                hooks.autocast_types, key=lambda t: torch.finfo(t).eps, default=None
-            )
+            yield inputs
         except (Stop, Exception):
             # The model may have turned a Stop into an exception of its own.
             if not session.stopped:
@@ -94,7 +118,6 @@ def _attempt(hooks: Hooks, source: Source) -> bool:
     if hooks.more_state:
         raise MoreState(hooks.more_state)
     session.raise_refusal()
-    return not session.stopped
 
 
 def _explore(hooks: Hooks, call: Call, inputs: list[torch.Tensor]) -> Named:

@@ -16,8 +16,8 @@ def cond(pred: Any, true_fn: Function, false_fn: Function, operands: Any = ()) -
 class _Results:
     """Snapshots skip onnxport's own objects, so the layout outlasts the run that found it."""
 
-    def __init__(self) -> None:
-        self.layout: TreeSpec | None = None
+    def __init__(self, layout: TreeSpec) -> None:
+        self.layout = layout
 
     def leaves_of(self, result: Any) -> tuple[Any, ...]:
         leaves, self.layout = tree_flatten(result)
@@ -25,12 +25,10 @@ class _Results:
 
 
 def while_loop(cond_fn: Function, body_fn: Function, carried_inputs: Any) -> Any:
-    """Even after no pass, the result is a copy, and is nested as the body's results are."""
+    """The result is nested as the body's results are, and is a copy even after no pass."""
     leaves, layout = tree_flatten(tuple(carried_inputs))
     carried = tuple(leaf.clone() if isinstance(leaf, torch.Tensor) else leaf for leaf in leaves)
-    results = _Results()
+    results = _Results(layout)
     while cond_fn(*tree_unflatten(carried, layout)):
         carried = results.leaves_of(body_fn(*tree_unflatten(carried, layout)))
-    if results.layout is None:
-        results.leaves_of(body_fn(*carried_inputs))
-    return tree_unflatten(carried, results.layout)  # type: ignore[arg-type]
+    return tree_unflatten(carried, results.layout)

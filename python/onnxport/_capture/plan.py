@@ -113,8 +113,8 @@ class Plan:
         self._changed.append(site)
         self._set(site.statements[0], site.through_next_use(variable) if variable else None)
 
-    def apply(self) -> None:
-        """Call between attempts: only a finished frame tells which function it ran."""
+    def apply(self) -> bool:
+        """Whether any code changed. Only a finished frame tells which function it ran."""
         stale = [u for u in self._swapped() if any(_is_inside(s, u.node) for s in self._changed)]
         for unit, frame in self._requests:
             function = next(f for f in gc.get_referents(frame) if isinstance(f, FunctionType))
@@ -129,6 +129,7 @@ class Plan:
             for function in unit.functions:
                 function.__code__ = code
         self._changed, self._requests = [], []
+        return bool(stale)
 
     def undo(self) -> None:
         for unit in self._swapped():

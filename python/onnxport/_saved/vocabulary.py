@@ -25,6 +25,7 @@ _BUILTINS = "abs all any dict len list max min sorted str sum"
 _MATH = "ceil cos exp floor isinf isnan log log10 sin sqrt tan tanh"
 _METHODS = "append clear copy dim extend get index insert is_floating_point item numel pop reverse"
 _PROPERTIES = "data device is_cpu is_cuda is_meta is_mps is_nested is_quantized is_sparse"
+_TAKING_LISTS = "cat concat concatenate hstack stack vstack"
 _FALSE = "has_torch_function is_autocast_cpu_enabled is_autocast_enabled"
 
 # By name, without the namespace. `{all}` is every argument, and `{rest}` all but the first.
@@ -89,6 +90,14 @@ _OVERLOADS = {
     "aten::index.Tensor_hacked_twin": "aten.index.Tensor({all})",
     "aten::index_put.hacked_twin": "aten.index_put.default({all})",
     "aten::index_put_.hacked_twin": "aten.index_put_.default({all})",
+}
+# Capture knows lists of symbolic length in PyTorch's functions, not in its operators.
+_OVERLOADS |= {
+    **{f"aten::{name}": f"torch.{name}({{all}})" for name in _TAKING_LISTS.split()},
+    "aten::pad_sequence": "torch._C._nn.pad_sequence({all})",
+    "aten::chunk": "list({0}.chunk({rest}))",
+    "aten::split.Tensor": "list({0}.split({rest}))",
+    "aten::unbind.int": "list({0}.unbind({rest}))",
 }
 
 
