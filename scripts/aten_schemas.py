@@ -68,6 +68,8 @@ def rows() -> dict[str, str]:
         name = name_of(schema)
         if name not in dispatched or not name.startswith(("aten::", "torchvision::")):
             continue
+        if not schema.arguments:
+            continue
         if NEVER_IN_INFERENCE.search(name.lower()) or any(p.is_out for p in schema.arguments):
             continue
         parameters = json.dumps(" ".join(map(parameter_text, schema.arguments)))

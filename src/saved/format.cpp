@@ -44,7 +44,8 @@ Format format_of(const std::filesystem::path& path) {
   const Archive archive(path);
   if (archive.has("archive_format")) return Format::Exported;
   if (archive.has("serialized_exported_program.json"))
-    throw Error("unknown-version", "`{}` is in the format of PyTorch 2.7 or older", path.string())
+    throw Error("unknown-version", "`{}` is in an older format of `torch.export.save`",
+                path.string())
         .help("load it with `torch.export.load` if you trust it, and save it with a newer PyTorch")
         .usage();
   if (archive.has("constants.pkl")) return Format::Script;

@@ -17,7 +17,7 @@ Error unknown_version(std::string_view what) {
 
 Error needs_pickle(std::string_view what) {
   return Error("pickled", "{} is pickled, and onnxport runs no pickled code", what)
-      .help("make it a plain tensor, and save the program again with PyTorch 2.9 or newer");
+      .help("make it a plain tensor, and save the program again with a recent PyTorch");
 }
 
 std::string program_entry(const Archive& archive) {

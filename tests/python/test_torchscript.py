@@ -71,6 +71,8 @@ class Branching(torch.nn.Module):
 
     def forward(self, x):
         assert x.dim() == 2, f"the rank is {x.dim()}"
+        message = f"the length is {x.size(1)}"
+        assert x.size(1) < 99, message
         parts: list[torch.Tensor] = []
         for i in range(1, 6, 2):
             if i == 5:

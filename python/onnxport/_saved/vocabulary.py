@@ -112,8 +112,7 @@ def expression(node: Any, args: list[str]) -> str:
     if name == "TupleSlice":
         return f"{args[0]}[{node.i('beg')}:{node.i('end')}]"
     if name == "format":
-        only_shown = all(use.user.kind() in _SHOWING for use in node.output().uses())
-        return args[0] if only_shown else f"{args[0]}.format({', '.join(args[1:])})"
+        return args[0] if _is_only_shown(node) else f"{args[0]}.format({', '.join(args[1:])})"
     schema = None if node.schema() == "(no schema)" else _parsed(node.schema())
     overload = f"{node.kind()}.{schema.overload_name}".rstrip(".") if schema else node.kind()
     if overload not in _OVERLOADS and schema and _is_kernel(overload, schema):
@@ -132,8 +131,16 @@ def refusal(what: str) -> str:
     return f"unsupported({what!r})"
 
 
-_SHOWING = ("prim::RaiseException", "prim::Print", "aten::warn")
 _parsed = functools.cache(torch._C.parse_schema)
+
+
+def _is_only_shown(text: Any) -> bool:
+    """Whether a node's string only goes into messages, so that the sizes in it can be left out."""
+    return all(
+        use.user.kind() in ("prim::RaiseException", "prim::Print", "aten::warn")
+        or (use.user.kind() == "aten::add" and _is_only_shown(use.user))
+        for use in text.output().uses()
+    )
 
 
 def _is_kernel(overload: str, schema: Any) -> bool:
