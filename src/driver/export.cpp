@@ -37,6 +37,8 @@ Report describe(const Capture& capture, const Signature& signature, const Writte
                 .requirements = capture.requirements,
                 .guarded = capture.guarded,
                 .branches = capture.branches,
+                .loops = capture.loops,
+                .value_checks = capture.value_checks,
                 .notes = capture.notes};
   report.opset = capture.model->opsets.at("");
   describe_files(written, staging, path, report);

@@ -30,6 +30,8 @@ struct Report {
   /// The ends of the ranges that the file checks.
   std::vector<Cond> guarded;
   std::vector<Branch> branches;
+  std::vector<Repetition> loops;
+  std::vector<Location> value_checks;
   std::vector<std::string> notes;
   std::optional<Verification> verification;
   /// Why nothing was run, although that was asked for.

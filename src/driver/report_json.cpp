@@ -88,6 +88,10 @@ std::string to_json(const Report& report) {
   const auto branch_json = [](const Branch& branch) {
     return condition_json(branch.cond, all_of(branch.reached_when), branch.where);
   };
+  const auto loop_json = [](const Repetition& loop) {
+    return Json{{"passes", is_anonymous(loop.passes) ? Json() : axis_json(loop.passes)},
+                {"location", location_json(loop.where)}};
+  };
   return dumped(
       {{"ok", true},
        {"path", report.path.string()},
@@ -102,6 +106,8 @@ std::string to_json(const Report& report) {
        {"requirements", mapped(report.requirements, requirement_json)},
        {"guarded", mapped(report.guarded, &Expr::str)},
        {"branches", mapped(report.branches, branch_json)},
+       {"loops", mapped(report.loops, loop_json)},
+       {"value_checks", mapped(report.value_checks, location_json)},
        {"notes", report.notes},
        {"source", report.source ? source_json(*report.source) : Json()},
        {"unverified", or_null(report.unverified)},

@@ -51,12 +51,11 @@ std::string requirement_line(const Requirement& requirement) {
 
 /// A line that each layer runs has a condition for each layer, so its source says more than they
 /// do.
-Lines branch_lines(const std::vector<Branch>& branches) {
+Lines source_lines(const std::vector<Location>& places) {
   Lines lines;
-  for (const auto& [cond, where, reached_when] : branches) {
-    const std::string line = located(where.text.empty() ? cond.str() : where.text, where);
-    if (!contains(lines, line)) lines.push_back(line);
-  }
+  for (const Location& where : places)
+    if (const std::string line = located(where.text, where); !contains(lines, line))
+      lines.push_back(line);
   return capped(lines);
 }
 
@@ -101,7 +100,9 @@ std::string to_text(const Report& report) {
   section("sizes", range_lines(report.ranges));
   section("requires", capped(mapped(report.requirements, requirement_line)));
   if (!report.guarded.empty()) section("checks", {join(mapped(report.guarded, &Expr::str))});
-  section("branches", branch_lines(report.branches));
+  section("asserts", source_lines(report.value_checks));
+  section("branches", source_lines(mapped(report.branches, &Branch::where)));
+  section("loops", source_lines(mapped(report.loops, &Repetition::where)));
   section("notes", report.notes);
   if (const auto& done = report.verification) {
     section("verified", Lines{fmt::format("on {}, largest error {:.1e}", done->runtime,

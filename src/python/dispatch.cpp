@@ -19,12 +19,6 @@ namespace onnxport::python {
 namespace nb = nanobind;
 namespace {
 
-bool share_memory(nb::handle a, nb::handle b) {
-  static const nb::handle test =
-      nb::object(nb::module_::import_("torch._C").attr("_is_alias_of")).release();
-  return nb::cast<bool>(test(a, b));
-}
-
 bool is_shared_with_numpy(nb::handle tensor) {
   return !nb::cast<bool>(tensor.attr("untyped_storage")().attr("resizable")());
 }
@@ -111,7 +105,7 @@ class Dispatch {
     operands_ = tensors_in(args_);
     stand_ins_ = tensors_in(args);
     nb::object result = is_lasting ? session_.hooks().attr("outside_inference")(op_, args, kwargs)
-                                   : run_operator(session_, op_, args, kwargs);
+                                   : op_(*args, **kwargs);
     // Whatever the memory held must not reach the file.
     if (schema_.stem.starts_with("empty") || schema_.stem.starts_with("new_empty"))
       result.attr("zero_")();
@@ -203,8 +197,8 @@ class Dispatch {
       throw Error("lost-tensor", "this writes into memory that a NumPy array shares")
           .help("write to a `clone()`");
     if (call.in_place) Memory::prepare_write(*target, true);
-    nb::object result =
-        run_at_legal_sizes(session_, op_, call, tensors_in(args_), [&] { return run_kernel(); });
+    const Objects operands = operands_ = stand_ins_ = tensors_in(args_);
+    nb::object result = run_at_legal_sizes(session_, op_, call, operands, [&] { return run_kernel(); });
     Objects results = tensors_in(result);
     if (!results.empty()) call.dtype = dtype_from(results[0].attr("dtype"));
     Vals values;

@@ -51,11 +51,17 @@ void bind_parts(nb::module_& module) {
       .def_prop_ro("condition", [](const Requirement& self) { return self.cond.str(); })
       .def_prop_ro("when", [](const Requirement& self) { return unless_true(self.when); })
       .def_ro("location", &Requirement::where);
-  nb::class_<Branch>(module, "Branch", "A condition on sizes with both of its sides in the file.")
+  nb::class_<Branch>(module, "Branch", "A condition with both of its sides in the file.")
       .def_prop_ro("condition", [](const Branch& self) { return self.cond.str(); })
       .def_prop_ro("when",
                    [](const Branch& self) { return unless_true(all_of(self.reached_when)); })
       .def_ro("location", &Branch::where);
+  nb::class_<Repetition>(module, "Repetition", "A loop of the model that is a Loop in the file.")
+      .def_prop_ro("passes",
+                   [](const Repetition& self) {
+                     return is_anonymous(self.passes) ? std::nullopt : std::optional(axis_of(self.passes));
+                   })
+      .def_ro("location", &Repetition::where);
   nb::class_<Trial>(module, "Trial", "One comparison of the file with the model.")
       .def_ro("purpose", &Trial::purpose)
       .def_prop_ro("sizes", [](const Trial& self) { return self.sizes.sizes(); })
@@ -92,6 +98,8 @@ void bind_report(nb::module_& module) {
       .def_ro("requirements", &Report::requirements)
       .def_prop_ro("guarded", [](const Report& self) { return mapped(self.guarded, &Expr::str); })
       .def_ro("branches", &Report::branches)
+      .def_ro("loops", &Report::loops)
+      .def_ro("value_checks", &Report::value_checks)
       .def_ro("notes", &Report::notes)
       .def_ro("verification", &Report::verification)
       .def_prop_ro("unverified",

@@ -41,21 +41,59 @@ nb::object stand_in_results(Session& session, nb::handle op, const Vals& values,
                                                                   : nb::tuple(results);
 }
 
-}  // namespace
-
-nb::object run_operator(Session& session, nb::handle op, nb::handle args, nb::handle kwargs) {
-  const Schema& schema = Schema::of(op);
-  int64_t elements = 0;
-  for_each_leaf(args, [&](nb::handle leaf) {
-    if (session.recorder().epoch() != 0 && session.tracker().is_tensor(leaf))
-      elements += nb::cast<int64_t>(leaf.attr("numel")());
-  });
-  if (elements > kMostComputedElements && !schema.may_alias && !schema.changes_view) {
-    nb::object result = session.hooks().attr("uncomputed")(op, args, kwargs);
-    if (!result.is_none()) return result;
-  }
-  return op(*args, **kwargs);
+void add_kind(const Arg& arg, std::string& kinds) {
+  if (const Val* tensor = arg.get<Val>())
+    kinds += fmt::format("{}{}", name_of(tensor->dtype()), tensor->rank() == 0 ? "" : "[]");
+  if (const Expr* number = arg.get<Expr>()) kinds += std::to_string(static_cast<int>(number->sort()));
+  if (const DType* dtype = arg.get<DType>()) kinds += name_of(*dtype);
+  if (const std::string* text = arg.get<std::string>()) kinds += *text;
+  if (const auto* items = arg.get<std::vector<Arg>>())
+    for (const Arg& item : *items) add_kind(item, kinds);
+  kinds += ',';
 }
+
+/// All that the element type of a result depends on.
+std::string kinds_in(const Call& call) {
+  std::string kinds = call.op;
+  for (const Arg& arg : call.args) add_kind(arg, kinds);
+  return kinds;
+}
+
+/// Empty if the kernel must run.
+nb::object without_kernel(Session& session, nb::handle op, Call call, const Objects& operands) {
+  const Schema& schema = Schema::of(op);
+  if (session.recorder().epoch() == 0 || schema.changes_view || (schema.may_alias && !call.in_place))
+    return {};
+  const Point& point = session.facts().point();
+  int64_t elements = 0;
+  for (const nb::object& operand : operands)
+    elements += point.integer(session.tracker().read(operand).numel());
+  const auto known = session.result_types.find(kinds_in(call));
+  if (elements <= kMostComputedElements || known == session.result_types.end()) return {};
+  call.dtype = known->second;
+  Vals values;
+  if (try_to_lower(call, values) != Lowered::Yes) return {};
+  session.recorder().keep_to_legal_sizes();
+  const auto is_new = [&](Val value) {
+    return value && std::ranges::none_of(operands, [&](nb::handle x) {
+             return session.tracker().read(x).is(value);  // PyTorch may return the operand itself
+           });
+  };
+  if (!session.facts().point_is_legal() || !std::ranges::all_of(values, is_new)) return {};
+  return stand_in_results(session, op, values, operands[0]);
+}
+
+void remember_type(Session& session, const Call& call, const Objects& operands, nb::handle result) {
+  const nb::object first =
+      is_sequence(result) && nb::len(result) > 0 ? nb::object(result[0]) : nb::borrow(result);
+  if (!session.tracker().is_tensor(first)) return;
+  std::string kinds = kinds_in(call);
+  const auto is_viewed = [&](nb::handle operand) { return share_memory(operand, first); };
+  if (!session.result_types.contains(kinds) && (call.in_place || std::ranges::none_of(operands, is_viewed)))
+    session.result_types.emplace(std::move(kinds), dtype_from(first.attr("dtype")));
+}
+
+}  // namespace
 
 nb::object run_at_legal_sizes(Session& session, nb::handle op, Call call, const Objects& operands,
                               const std::function<nb::object()>& kernel) {
@@ -63,9 +101,14 @@ nb::object run_at_legal_sizes(Session& session, nb::handle op, Call call, const 
   for (const nb::object& operand : operands)
     if (session.tracker().count_use(operand) == kMostUnrolledUses + 1)
       session.hooks().attr("before_reuse")();
+  session.kernel_ran = false;
+  if (nb::object result = without_kernel(session, op, call, operands)) return result;
   for (;;) {
     try {
-      return kernel();
+      nb::object result = kernel();
+      if (!Schema::of(op).may_alias || call.in_place) remember_type(session, call, operands, result);
+      session.kernel_ran = true;
+      return result;
     } catch (const nb::python_error& error) {
       if (!error.matches(PyExc_Exception)) throw;
       if (!operands.empty()) call.dtype = dtype_from(operands[0].attr("dtype"));

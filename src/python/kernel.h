@@ -6,13 +6,9 @@
 
 namespace onnxport::python {
 
-/// Calls `op`, whose arguments are plain. Away from the example only the results' layout matters,
-/// so large ones are left uncomputed there.
-nanobind::object run_operator(Session& session, nanobind::handle op, nanobind::handle args,
-                              nanobind::handle kwargs);
-
 /// Calls `kernel` until it succeeds. Sizes found for the other side of a branch may break a
-/// requirement that is met only now, and made-up values may be no legal indices.
+/// requirement that is met only now, and made-up values may be no legal indices. Away from the
+/// example values mean nothing, so a large kernel is left out if its result's type is known.
 nanobind::object run_at_legal_sizes(Session& session, nanobind::handle op, Call call,
                                     const std::vector<nanobind::object>& operands,
                                     const std::function<nanobind::object()>& kernel);

@@ -25,7 +25,8 @@ bool has_no_gaps(const Ints& shape, const Ints& strides) {
 /// PyTorch's strides are known only at the present sizes, so this asks whether they are typical.
 Layout layout_of(Session& session, const Schema& schema, Layout operands, const Dims& shape,
                  const Ints& strides) {
-  if (shape.size() != strides.size()) return Layout::Unknown;
+  if (shape.size() != strides.size() || !(session.kernel_ran || schema.is_pointwise))
+    return Layout::Unknown;
   const Ints now = session.facts().point().integers(shape);
   int64_t long_axes = 0, hidden_axes = 0;  // an axis of one element does not show its place
   for (size_t i = 0; i < now.size(); ++i) {

@@ -81,6 +81,10 @@ class Session {
 
   bool busy = false;
   NativeCall* calling = nullptr;
+  /// The element type of the first result, for each kind of call whose kernel has run.
+  std::unordered_map<std::string, DType> result_types;
+  /// Whether the strides of the last result are PyTorch's own.
+  bool kernel_ran = true;
 
  private:
   const Signature& signature_;

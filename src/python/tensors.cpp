@@ -38,6 +38,12 @@ DType dtype_from(nb::handle dtype) {
       .help("compute with unquantized tensors of the usual types");
 }
 
+bool share_memory(nb::handle a, nb::handle b) {
+  static const nb::handle test =
+      nb::object(nb::module_::import_("torch._C").attr("_is_alias_of")).release();
+  return nb::cast<bool>(test(a, b));
+}
+
 Ints shape_of(nb::handle tensor) { return nb::cast<Ints>(tensor.attr("shape")); }
 
 Tensor borrow_tensor(nb::handle tensor) {

@@ -11,6 +11,8 @@ namespace onnxport::python {
 /// Error for an element type that ONNX lacks.
 Tensor borrow_tensor(nanobind::handle tensor);
 
+bool share_memory(nanobind::handle a, nanobind::handle b);
+
 Ints shape_of(nanobind::handle tensor);
 
 /// The DType of a `torch.dtype`; throws Error if there is none.

@@ -30,6 +30,8 @@ struct Capture {
   std::vector<Cond> guarded;
   std::vector<Branch> branches;
   std::vector<Repetition> loops;
+  /// The lines whose demands on values the file checks as it runs.
+  std::vector<Location> value_checks;
   /// Lines for the report.
   std::vector<std::string> notes;
 };

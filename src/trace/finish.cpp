@@ -63,6 +63,9 @@ void finish_capture(Recorder& recorder, const std::vector<std::pair<std::string,
   graph.nodes = std::move(scheduled.nodes);
   graph.outputs = std::move(scheduled.outputs);
   simplify_captured(*capture.model, *capture.facts);
+  for_each_node(graph, [&](const Node& node) {
+    if (node.op == kCheck) capture.value_checks.push_back(*node.where);
+  });
   name_outputs(graph, mapped(outputs, [](const auto& output) { return output.first; }));
   add_entry(capture, recorder.signature());
 }

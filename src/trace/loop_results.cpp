@@ -111,6 +111,11 @@ void Loop::finish() {
   for (const auto& [storage, contents] : guess_.storages)
     recorder_.memory().store(storage, result(contents));
   keep_checks(checks);
+  // Whether the loop goes on is no branch of its own.
+  std::erase_if(recorder_.capture().branches, [&](const Branch& branch) {
+    return branch.where.line == where_->line && branch.where.path == where_->path &&
+           (branch.cond == entered_ || branch.cond == !entered_ || is_anonymous(branch.cond));
+  });
   recorder_.capture().loops.push_back({result(index()), *where_, facts_.assumed()});
   recorder_.move_to(facts_.point());
   recorder_.keep_to_legal_sizes();

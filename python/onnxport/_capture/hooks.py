@@ -12,7 +12,7 @@ import torch
 from torch.utils._pytree import tree_map
 
 from onnxport import _native
-from onnxport._capture import context, numbers, stand_ins
+from onnxport._capture import context, numbers
 from onnxport._capture.custom import call_substitute, python_kernel, substituted_operators
 from onnxport._capture.frames import (
     asks_for_exact_types,
@@ -134,10 +134,6 @@ class Hooks:
     def outside_inference(function: Any, args: Any, kwargs: Any) -> Any:
         with torch.inference_mode(False), torch.no_grad():
             return function(*args, **kwargs)
-
-    @staticmethod
-    def uncomputed(op: Any, args: Any, kwargs: Any) -> Any:
-        return stand_ins.uncomputed(op, args, kwargs)
 
     def meet(self, code: CodeType) -> None:
         """Called once for each function of the user's that touches a tensor or a size."""
