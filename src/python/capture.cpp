@@ -157,6 +157,9 @@ void bind_capture(nb::module_& module) {
       .def_prop_ro("stopped", &Session::stopped)
       .def_prop_ro("is_recording",
                    [](const Session& s) { return Session::active() == &s && !s.busy; })
+      .def_prop_ro(
+          "is_supposing",
+          [](Session& s) { return s.recorder().epoch() != 0 && !s.facts().assumed().empty(); })
       .def("is_reporting", [](Session& s) { return s.hooks().attr("is_reporting")(); })
       .def("dispatch", dispatch)
       .def("call_native", call_native)

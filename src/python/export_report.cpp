@@ -59,7 +59,8 @@ void bind_parts(nb::module_& module) {
   nb::class_<Repetition>(module, "Repetition", "A loop of the model that is a Loop in the file.")
       .def_prop_ro("passes",
                    [](const Repetition& self) {
-                     return is_anonymous(self.passes) ? std::nullopt : std::optional(axis_of(self.passes));
+                     return is_anonymous(self.passes) ? std::nullopt
+                                                      : std::optional(axis_of(self.passes));
                    })
       .def_ro("location", &Repetition::where);
   nb::class_<Trial>(module, "Trial", "One comparison of the file with the model.")

@@ -44,7 +44,8 @@ nb::object stand_in_results(Session& session, nb::handle op, const Vals& values,
 void add_kind(const Arg& arg, std::string& kinds) {
   if (const Val* tensor = arg.get<Val>())
     kinds += fmt::format("{}{}", name_of(tensor->dtype()), tensor->rank() == 0 ? "" : "[]");
-  if (const Expr* number = arg.get<Expr>()) kinds += std::to_string(static_cast<int>(number->sort()));
+  if (const Expr* number = arg.get<Expr>())
+    kinds += std::to_string(static_cast<int>(number->sort()));
   if (const DType* dtype = arg.get<DType>()) kinds += name_of(*dtype);
   if (const std::string* text = arg.get<std::string>()) kinds += *text;
   if (const auto* items = arg.get<std::vector<Arg>>())
@@ -62,7 +63,8 @@ std::string kinds_in(const Call& call) {
 /// Empty if the kernel must run.
 nb::object without_kernel(Session& session, nb::handle op, Call call, const Objects& operands) {
   const Schema& schema = Schema::of(op);
-  if (session.recorder().epoch() == 0 || schema.changes_view || (schema.may_alias && !call.in_place))
+  if (session.recorder().epoch() == 0 || schema.changes_view ||
+      (schema.may_alias && !call.in_place))
     return {};
   const Point& point = session.facts().point();
   int64_t elements = 0;
@@ -89,7 +91,8 @@ void remember_type(Session& session, const Call& call, const Objects& operands, 
   if (!session.tracker().is_tensor(first)) return;
   std::string kinds = kinds_in(call);
   const auto is_viewed = [&](nb::handle operand) { return share_memory(operand, first); };
-  if (!session.result_types.contains(kinds) && (call.in_place || std::ranges::none_of(operands, is_viewed)))
+  if (!session.result_types.contains(kinds) &&
+      (call.in_place || std::ranges::none_of(operands, is_viewed)))
     session.result_types.emplace(std::move(kinds), dtype_from(first.attr("dtype")));
 }
 
@@ -106,7 +109,8 @@ nb::object run_at_legal_sizes(Session& session, nb::handle op, Call call, const 
   for (;;) {
     try {
       nb::object result = kernel();
-      if (!Schema::of(op).may_alias || call.in_place) remember_type(session, call, operands, result);
+      if (!Schema::of(op).may_alias || call.in_place)
+        remember_type(session, call, operands, result);
       session.kernel_ran = true;
       return result;
     } catch (const nb::python_error& error) {

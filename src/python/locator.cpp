@@ -18,6 +18,12 @@ std::string relative_to_package(const std::filesystem::path& path, std::string_v
   return tail.generic_string();
 }
 
+bool is_standard(const std::string& package, const std::string& path) {
+  const nb::object sys = nb::module_::import_("sys");
+  return nb::borrow<nb::frozenset>(sys.attr("stdlib_module_names")).contains(to_str(package)) &&
+         (path.starts_with(from_str(sys.attr("base_prefix"))) || path.starts_with("<frozen"));
+}
+
 nb::object owned(void* reference) { return nb::steal(static_cast<PyObject*>(reference)); }
 
 }  // namespace
@@ -40,7 +46,7 @@ const Locator::Code& Locator::code_of(PyFrameObject* frame) {
         from_str(object.attr("co_name")) == "_call_impl" ? Owner::ModuleCall : Owner::Hidden;
   else if (package == "torch" || package == "einops")
     code.owner = Owner::Torch;
-  else if (package != "onnxport" && package != "numpy" && package != "contextlib")
+  else if (package != "onnxport" && package != "numpy" && !is_standard(package, code.path))
     code.owner = Owner::User;
   if (code.owner == Owner::User) meet_(object);
   return code;

@@ -45,8 +45,13 @@ void Session::end_attempt() {
 }
 
 void Session::stop() {
-  if (refusal_ && !stopped_)
+  if (refusal_ && !stopped_) {
     for (const nb::handle note : hooks_.attr("callers")()) refusal_->note(from_str(note));
+    const Diagnostic& said = refusal_->diagnostic;
+    const std::string obstacle = from_str(hooks_.attr("plan").attr("obstacle"));
+    if (!obstacle.empty() && (said.code == "frozen-size" || said.code == "value-dependent"))
+      refusal_->help(fmt::format("{}; or {}", obstacle, said.help));
+  }
   stopped_ = true;
   PyErr_SetNone(nb::object(hooks_.attr("Stop")).ptr());
   throw nb::python_error();

@@ -9,6 +9,7 @@ import torch
 
 from onnxport import _native
 from onnxport._capture.custom import raise_lacking, substituted
+from onnxport._capture.effects import watch_effects
 from onnxport._capture.hooks import Hooks, Stop
 from onnxport._capture.join import Unjoinable
 from onnxport._capture.modes import DispatchMode, FunctionMode
@@ -34,6 +35,7 @@ _one_at_a_time = threading.Lock()  # the names that capture swaps belong to the 
 def record(session: _native.Session, source: Source) -> None:
     model, call, example = source.model, source.call, source.inputs
     lacking: list[_native.Diagnostic] = []
+    watch_effects()
     try:
         with (
             _one_at_a_time,

@@ -5,11 +5,13 @@ Only code in which a size escaped or a condition forked is touched. Each change 
 
 import ast
 import gc
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
+from onnxport._capture import context
 from onnxport._capture.frames import is_plumbing
 from onnxport._capture.liveness import LOOPS
 from onnxport._capture.rewrite import rewritten
@@ -17,6 +19,7 @@ from onnxport._capture.sites import LoopSite, Site, Step
 from onnxport._capture.syntax import Function, find_function, nested_codes, path_to_statement
 
 _MOST_FRESH_FUNCTIONS = 2
+_DEEPEST_RECURSION = 16
 # A loop with a fixed count becomes a Loop if it has more passes than this, and may end early ...
 _MOST_GUARDED_PASSES = 8
 # ... or than this, and runs the same weights in each.
@@ -42,6 +45,7 @@ class Plan:
         self._loops: dict[ast.stmt, LoopSite | None] = {}  # None once it was given up
         self._comprehensions: dict[Any, LoopSite] = {}
         self._given_up: set[ast.stmt] = set()
+        self.obstacle = ""  # the change that would have let the last size stay symbolic
         self._changed: list[Site] = []
         self._requests: list[tuple[_Unit, FrameType]] = []
 
@@ -53,11 +57,22 @@ class Plan:
         path = self._path_in(inner, frames)
         is_header = path and isinstance(_statement(path), ast.For)
         restart = bool(is_header) and self._add_loop(path, _MOST_GUARDED_PASSES)
+        name = inner.f_code.co_name
+        if not self._unit(inner, frames):
+            self.obstacle = f"define `{name}` in a file or a notebook cell, so that it has a source"
+        elif is_header and inner.f_code.co_flags & inspect.CO_GENERATOR:
+            self.obstacle = f"make `{name}` return a list instead of yielding"
+        else:
+            self.obstacle = ""
         return self._request(inner, frames) or restart
 
     def prepare_fork(self, frames: list[FrameType], running: list[Any]) -> bool:
         """Whether to start again, with the smallest region that can take this fork."""
         inner = next((frame for frame in frames if not is_plumbing(frame)), None)
+        if inner and sum(frame.f_code is inner.f_code for frame in frames) > _DEEPEST_RECURSION:
+            message = f"`{inner.f_code.co_name}` calls itself to a depth that the inputs decide"
+            advice = f"write it as a `while` loop, or keep the depth below {_DEEPEST_RECURSION}"
+            context.session().refuse("recursion", message, advice)
         restart = inner is not None and self._request(inner, frames)
         for frame in frames:
             own_loops = [loop.site.loop for loop in running if loop.scope.frame is frame]
