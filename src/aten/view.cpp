@@ -10,10 +10,11 @@ Dims completed(Dims shape, Dims whole) {
   const auto open = std::ranges::find(shape, Dim(-1));
   if (open == shape.end()) return shape;
   *open = 1;
+  for (Dim& size : whole) size = facts().simplify(size);
   Dim divisor = 1;
   for (const Dim size : shape) {
     require(ge(size, 1));
-    if (const auto same = std::ranges::find(whole, size); same != whole.end()) {
+    if (const auto same = std::ranges::find(whole, facts().simplify(size)); same != whole.end()) {
       whole.erase(same);
     } else {
       divisor = divisor * size;

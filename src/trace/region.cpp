@@ -19,6 +19,7 @@ Region::Region(Recorder& recorder)
     : recorder_(recorder),
       facts_(recorder.facts()),
       assumed_before_(facts_.assumed().size()),
+      required_before_(facts_.requirements().size()),
       entry_(facts_.point()),
       older_(recorder.sources()) {
   recorder_.regions_.push_back(this);
@@ -56,6 +57,26 @@ bool Region::move_to_open_leaf(Fork& fork, std::vector<Cond> conds) {
   return true;
 }
 
+/// A run that knew what earlier ones required would build other nodes for the code that they share.
+void Region::set_requirements_aside() {
+  aside_ = part(facts_.requirements(), static_cast<int64_t>(required_before_));
+  facts_.forget(required_before_, [](const Requirement&) { return true; });
+}
+
+void Region::take_requirements_back() {
+  for (const Requirement& earlier : std::exchange(aside_, {})) {
+    const auto is_same = [&](const Requirement& known) {
+      return known.when == earlier.when && known.cond == earlier.cond;
+    };
+    if (std::ranges::any_of(facts_.requirements(), is_same)) continue;
+    const Assuming there(facts_, {earlier.when});
+    if (earlier.is_given)
+      facts_.know(earlier.cond);
+    else
+      facts_.require(earlier.cond, earlier.where);
+  }
+}
+
 bool Region::start_run() {
   if (started_ > 0 && !move_to_open_leaf(root_, {})) {
     if (!runs_.empty()) {
@@ -72,6 +93,7 @@ bool Region::start_run() {
       error.note(fmt::format("the first condition is `{}`", root_.branch->cond.str()));
     throw error.at(root_.branch->where).help(recorder_.advice_for(root_.branch->cond));
   }
+  set_requirements_aside();
   recorder_.sources() = older_;
   cursor_ = &root_;
   return true;
@@ -144,7 +166,9 @@ bool Region::retrace(Cond taken) {
 
 void Region::fork(Cond taken) {
   cursor_->branch = {taken, *recorder_.where(), facts_.assumed()};
-  cursor_->test = scalar(taken, DType::Bool);
+  // Whichever side runs first, the joins are the same nodes.
+  cursor_->is_test_negated = precedes(!taken, taken);
+  cursor_->test = scalar(cursor_->tested(), DType::Bool);
   cursor_->id = recorder_.new_number();
   forks_on_values_ |= is_anonymous(taken);
   cursor_->if_true = std::make_unique<Fork>();
@@ -159,6 +183,7 @@ void Region::refuse_unless_raising(Error error) {
 Contents Region::end_run(Fork::State state) {
   cursor_->state = state;
   facts_.retract_to(assumed_before_);
+  take_requirements_back();
   return recorder_.memory_.roll_back();
 }
 
@@ -185,6 +210,7 @@ void Region::fail_run() {
 void Region::abandon() {
   const Contents written = recorder_.memory_.roll_back();
   leave();
+  take_requirements_back();
   for (const auto& [storage, contents] : written) recorder_.memory_.store(storage, contents);
   if (recorder_.regions_.empty()) return;
   if (refusal_) recorder_.refuse_unless_raising(*refusal_);
@@ -225,7 +251,8 @@ T Region::join_tree(const Fork& fork, const std::vector<T>& by_run, Choose choos
     return join_tree(below, by_run, choose);
   };
   const T if_true = side(*fork.if_true, fork.branch->cond);
-  return choose(fork, if_true, side(*fork.if_false, !fork.branch->cond));
+  const T if_false = side(*fork.if_false, !fork.branch->cond);
+  return fork.is_test_negated ? choose(fork, if_false, if_true) : choose(fork, if_true, if_false);
 }
 
 Val Region::join(const Vals& by_run) {
@@ -251,7 +278,7 @@ Val Region::join(const Vals& by_run) {
 Expr Region::join(const std::vector<std::optional<Expr>>& by_run, Role role) {
   using Item = std::optional<Expr>;
   const auto chosen = [](const Fork& fork, Item a, Item b) {
-    return a && b ? choose(fork.branch->cond, *a, *b) : a ? a : b;
+    return a && b ? choose(fork.tested(), *a, *b) : a ? a : b;
   };
   const Expr joined = join_tree(root_, by_run, chosen).value_or(0);
   // Each branch in a row would make it longer, until nothing could be proved of it.

@@ -47,10 +47,12 @@ class Region final : public Merge {
     enum class State : uint8_t { Open, Finished, Failed } state = State::Open;  // of a leaf
     std::optional<Branch> branch;
     Val test;
+    bool is_test_negated = false;
     std::unique_ptr<Fork> if_true, if_false;
     size_t run = 0;
     size_t id = 0;
 
+    Cond tested() const { return is_test_negated ? !branch->cond : branch->cond; }
     bool all_failed() const {
       return branch ? if_true->all_failed() && if_false->all_failed() : state == State::Failed;
     }
@@ -66,6 +68,8 @@ class Region final : public Merge {
 
   bool is_older(Expr e) const override;
   void join_sources();
+  void set_requirements_aside();
+  void take_requirements_back();
   void descend();
   Contents end_run(Fork::State state);
   bool move_to_open_leaf(Fork& fork, std::vector<Cond> conds);
@@ -76,7 +80,8 @@ class Region final : public Merge {
 
   Recorder& recorder_;
   Facts& facts_;
-  size_t assumed_before_;
+  size_t assumed_before_, required_before_;
+  std::vector<Requirement> aside_;
   Point entry_;
   OpenBuilder::Sources older_;
   Fork root_;
