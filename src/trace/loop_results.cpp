@@ -111,12 +111,20 @@ void Loop::finish() {
   for (const auto& [storage, contents] : guess_.storages)
     recorder_.memory().store(storage, result(contents));
   keep_checks(checks);
+  const auto is_here = [&](const Location& where) {
+    return where.line == where_->line && where.path == where_->path;
+  };
   // Whether the loop goes on is no branch of its own.
   std::erase_if(recorder_.capture().branches, [&](const Branch& branch) {
-    return branch.where.line == where_->line && branch.where.path == where_->path &&
+    return is_here(branch.where) &&
            (branch.cond == entered_ || branch.cond == !entered_ || is_anonymous(branch.cond));
   });
-  recorder_.capture().loops.push_back({result(index()), *where_, facts_.assumed()});
+  std::vector<Repetition>& known = recorder_.capture().loops;
+  const Repetition loop{result(index()), *where_, facts_.assumed()};
+  if (std::ranges::none_of(known, [&](const Repetition& other) {
+        return is_here(other.where) && other.where.module == where_->module && other.passes == loop.passes;
+      }))
+    known.push_back(loop);
   recorder_.move_to(facts_.point());
   recorder_.keep_to_legal_sizes();
 }
