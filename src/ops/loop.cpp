@@ -36,6 +36,10 @@ Val LoopBuilder::placeholder(int64_t slot, const TensorType& type) const {
       ->outputs[0];
 }
 
+Expr LoopBuilder::at_index(Expr e, Expr index) const {
+  return substitute(e, [&](Expr symbol) { return symbol == index_ ? index : symbol; });
+}
+
 void LoopBuilder::forget_requirements() {
   Facts& known = builder_.facts();
   known.forget(std::min(required_before_, known.requirements().size()),

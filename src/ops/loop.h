@@ -28,6 +28,8 @@ class LoopBuilder {
   Val placeholder(int64_t slot, const TensorType& type) const;
   Val counter() const { return placeholder(kCounterSlot, {DType::Int64, {}}); }
   Dim index() const { return index_; }
+  /// What `e` is in another pass, if only the index varies in it.
+  Expr at_index(Expr e, Expr index) const;
   void set_count(Dim count) { count_ = count; }
 
   /// Until `end_pass`, the builder works inside a pass. What a pass requires is dropped by the next

@@ -9,11 +9,15 @@ namespace onnxport {
 namespace {
 
 /// Pieces that are stacked along a first axis, as one tensor in which they follow each other.
-Val laid_along(Val pieces, int64_t axis) {
-  Dims shape = part(pieces.shape(), 1);
-  shape[axis] = pieces.dim(0) * shape[axis];
-  return reshape(permute(pieces, iota(1, axis + 1) + Ints{0} + iota(axis + 1, pieces.rank())),
-                 shape);
+Val laid_along(Val pieces, const Growth& growth, const LoopBuilder& loop) {
+  const int64_t axis = growth.axis;
+  const Dim passes = pieces.dim(0), each = growth.piece.dim(axis);
+  Dims shape = growth.piece.shape();
+  shape[axis] = passes * each;
+  const Val laid =
+      reshape(permute(pieces, iota(1, axis + 1) + Ints{0} + iota(axis + 1, pieces.rank())), shape);
+  if (growth.length == each) return laid;
+  return slice(laid, axis, 0, (passes - 1) * each + loop.at_index(growth.length, passes - 1));
 }
 
 }  // namespace
@@ -21,7 +25,8 @@ Val laid_along(Val pieces, int64_t axis) {
 /// A `while` that counts towards a bound.
 std::optional<Dim> Loop::closed_count() {
   if (count_ || more_.kind() != Kind::NonNegative) return std::nullopt;
-  const Dim slack = at_index(more_.arg(0), 0), step = slack - at_index(more_.arg(0), 1);
+  const Dim slack = builder_.at_index(more_.arg(0), 0),
+            step = slack - builder_.at_index(more_.arg(0), 1);
   if (!step.is_constant() || step.integer() <= 0 || builder_.varies(slack) ||
       more_.arg(0) != slack - step * index())
     return std::nullopt;
@@ -48,7 +53,8 @@ void Loop::finish() {
     bool is_counted = false;
     builder_.inside([&] {
       is_counted = count_ && prove(more_);
-      growth = find_growth(guess_.slots, recorder_.sources(), builder_);
+      growth = find_growth(guess_.slots, recorder_.sources(), builder_,
+                           is_counted ? count_ : std::nullopt);
       for (size_t i = 0; i < growth.size(); ++i)
         if (growth[i])
           pieces.push_back(growth[i]->piece);
@@ -78,8 +84,15 @@ void Loop::finish() {
       const Dims shape = growth[i] ? Dims{passes} + growth[i]->piece.shape()
                                    : mapped(slot.current.shape(), [&](Dim n) { return result(n); });
       results[i] = LoopBuilder::result(node, positions[i], {dtype, shape});
-      if (growth[i])
-        results[i] = concat({slot.first, laid_along(results[i], growth[i]->axis)}, growth[i]->axis);
+      if (!growth[i]) continue;
+      const Val grown =
+          concat({slot.first, laid_along(results[i], *growth[i], builder_)}, growth[i]->axis);
+      // Its length may be shared with other tensors, by the loop's own symbol.
+      const Dims shared = mapped(slot.current.shape(), [&](Dim n) { return result(n); });
+      results[i] =
+          grown.shape() == shared
+              ? grown
+              : recorder_.typed_node("Identity", {grown}, {}, {{dtype, shared}})->outputs[0];
     }
   }
 
@@ -122,7 +135,8 @@ void Loop::finish() {
   std::vector<Repetition>& known = recorder_.capture().loops;
   const Repetition loop{result(index()), *where_, facts_.assumed()};
   if (std::ranges::none_of(known, [&](const Repetition& other) {
-        return is_here(other.where) && other.where.module == where_->module && other.passes == loop.passes;
+        return is_here(other.where) && other.where.module == where_->module &&
+               other.passes == loop.passes;
       }))
     known.push_back(loop);
   recorder_.move_to(facts_.point());
