@@ -45,7 +45,9 @@ void add_kind(const Arg& arg, std::string& kinds) {
   if (const Val* tensor = arg.get<Val>())
     kinds += fmt::format("{}{}", name_of(tensor->dtype()), tensor->rank() == 0 ? "" : "[]");
   if (const Expr* number = arg.get<Expr>())
-    kinds += std::to_string(static_cast<int>(number->sort()));
+    kinds += number->sort() == Sort::Bool  ? number->str()
+             : number->sort() == Sort::Int ? "int"
+                                           : "float";
   if (const DType* dtype = arg.get<DType>()) kinds += name_of(*dtype);
   if (const std::string* text = arg.get<std::string>()) kinds += *text;
   if (const auto* items = arg.get<std::vector<Arg>>())
@@ -53,7 +55,7 @@ void add_kind(const Arg& arg, std::string& kinds) {
   kinds += ',';
 }
 
-/// All that the element type of a result depends on.
+/// All that decides the element type of a result, and whether it is a view.
 std::string kinds_in(const Call& call) {
   std::string kinds = call.op;
   for (const Arg& arg : call.args) add_kind(arg, kinds);
@@ -76,12 +78,7 @@ nb::object without_kernel(Session& session, nb::handle op, Call call, const Obje
   Vals values;
   if (try_to_lower(call, values) != Lowered::Yes) return {};
   session.recorder().keep_to_legal_sizes();
-  const auto is_new = [&](Val value) {
-    return value && std::ranges::none_of(operands, [&](nb::handle x) {
-             return session.tracker().read(x).is(value);  // PyTorch may return the operand itself
-           });
-  };
-  if (!session.facts().point_is_legal() || !std::ranges::all_of(values, is_new)) return {};
+  if (!session.facts().point_is_legal()) return {};
   return stand_in_results(session, op, values, operands[0]);
 }
 
