@@ -38,9 +38,15 @@ def rcnn(kind, **more):
     anchors = detection.rpn.AnchorGenerator(((16,), (64,), (128,)), ((0.5, 1, 2),) * 3)
     return kind(
         fpn,
-        min_size=64, max_size=96, image_mean=[0.0] * 3, box_score_thresh=0.4,
-        rpn_anchor_generator=anchors, rpn_post_nms_top_n_test=20,
-        box_roi_pool=pool(3), box_head=head, box_predictor=predictor,
+        min_size=64,
+        max_size=96,
+        image_mean=[0.0] * 3,
+        box_score_thresh=0.4,
+        rpn_anchor_generator=anchors,
+        rpn_post_nms_top_n_test=20,
+        box_roi_pool=pool(3),
+        box_head=head,
+        box_predictor=predictor,
         **more,
     )
 
@@ -96,34 +102,51 @@ def test_a_mixture_of_experts_routes_each_token(experts, loops, path):
     assert export_decoder(transformers.MixtralForCausalLM(config), path)["Loop"] == loops
 
 
+def mamba():
+    return transformers.MambaForCausalLM(transformers.MambaConfig(**SMALL, state_size=4))
+
+
 def test_mamba_scans_in_a_loop(path):
-    model = transformers.MambaForCausalLM(transformers.MambaConfig(**SMALL, state_size=4))
-    assert export_decoder(model, path, use_cache=False)["Loop"] == 2
+    assert export_decoder(mamba(), path, use_cache=False)["Loop"] == 2
+
+
+def gpt2():
+    config = transformers.GPT2Config(**SMALL, n_head=2, bos_token_id=0, eos_token_id=0)
+    return transformers.GPT2LMHeadModel(config)
 
 
 class Greedy(nn.Module):
-    END, MOST = 7, 12
+    """Each token below 7 ends a text."""
 
-    def __init__(self):
+    def __init__(self, decoder):
         super().__init__()
-        config = transformers.GPT2Config(**SMALL, n_head=2, bos_token_id=0, eos_token_id=0)
-        self.decoder = transformers.GPT2LMHeadModel(config)
+        self.decoder = decoder
 
     def forward(self, input_ids):
         tokens, step, cache = input_ids, input_ids, None
-        for _ in range(self.MOST):
-            output = self.decoder(step, cache)
+        for _ in range(12):
+            output = self.decoder(step, cache=cache, use_cache=True)
             step, cache = output.logits[:, -1:].argmax(-1), output.cache
             tokens = torch.cat([tokens, step], 1)
-            if (step < self.END).all():
+            if (step < 7).all():
                 break
         return tokens
 
 
-def test_greedy_decoding_stops_at_the_end_token(path):
-    model = Greedy()
-    operators = export_decoder(model, path)
-    # The decoder is there once without a cache and once with it, whatever follows it in a pass.
-    assert (operators["Loop"], operators["Softmax"]) == (1, 2 * 2)
-    added = {run(path, torch.randint(50, (1, 5)))[0].shape[1] - 5 for _ in range(12)}
-    assert min(added) < Greedy.MOST and len(added) > 1
+@pytest.mark.parametrize(("decoder", "one_in_a_layer"), [(gpt2, "Softmax"), (mamba, "Softplus")])
+def test_greedy_decoding_stops_at_the_end_token(decoder, one_in_a_layer, path):
+    operators = export_decoder(Greedy(decoder()), path)
+    assert operators[one_in_a_layer] == 2 * SMALL["num_hidden_layers"]  # without a cache, and with
+    assert len({run(path, torch.randint(50, (1, 5)))[0].shape for _ in range(12)}) > 1
+
+
+def test_the_generate_method_is_followed(path):
+    class Generating(Greedy):
+        def forward(self, input_ids):
+            return self.decoder.generate(input_ids, max_new_tokens=12, eos_token_id=[*range(7)])
+
+    model = Generating(gpt2()).eval()
+    shapes, ranges = {"input_ids": "1,T"}, {"T": (1, 48)}
+    onnxport.export(model, torch.randint(50, (1, 6)), path, shapes=shapes, ranges=ranges)
+    for length in (1, 9, 30):
+        assert_agrees(path, model, torch.randint(50, (1, length)))

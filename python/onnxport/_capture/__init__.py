@@ -71,7 +71,10 @@ def _attempt_until_done(hooks: Hooks, source: Source) -> None:
             if not rolling or code not in _LOOP_REFUSALS:
                 raise (first_refusal if first_refusal and code in _TOO_LONG else refusal) from None
             first_refusal = first_refusal or refusal
-            rolling[-1].may_roll = False
+            if code == "uncertain-alias" and not rolling[-1].peeled:
+                rolling[-1].peeled = 1  # the first pass may make what the others write to
+            else:
+                rolling[-1].may_roll = False
         hooks.plan.apply()
 
 

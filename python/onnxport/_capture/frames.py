@@ -78,7 +78,7 @@ def _only_reports(frame: FrameType) -> bool:
         return False
     _, block, place = path[-1]
     match block[place]:
-        case ast.Assign(targets=[ast.Name(id=name)]):
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AugAssign(ast.Name(id=name)):
             nodes = list(ast.walk(path[0][0]))
             reports = [node for node in nodes if _reports(node) and name in loaded_in(node)]
             shown = {inner for report in reports for inner in ast.walk(report)}
