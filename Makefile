@@ -12,7 +12,7 @@ CPP_FILES = $(shell find src tests examples -name '*.cpp' -o -name '*.h')
 LOCKED = flock $(BUILD).lock
 
 .PHONY: setup environment configure build native demo test test-cpp test-python test-native \
-        test-install fuzz lint tidy format bench scale wheel lock schemas
+        test-install fuzz fuzz-flow lint tidy format bench scale wheel lock schemas
 
 setup: build
 
@@ -62,6 +62,10 @@ fuzz: configure
 	rm -rf build/fuzz
 	$(BIN)/python tests/fuzz/seeds.py build/fuzz
 	$(BUILD)/onnxport_fuzz build/fuzz $(or $(DURATION),120) $(or $(SEED),1)
+
+# make fuzz-flow SEEDS="5000 6000"
+fuzz-flow: setup
+	$(BIN)/python tests/python/flow_trials.py $(or $(SEEDS),0 1000)
 
 test-install: wheel
 	scripts/test_install.sh

@@ -90,6 +90,8 @@ Val SizeNodes::sum(Dim e) {
 }
 
 Val SizeNodes::floor_quotient(Dim a, Dim b) {
+  // ONNX Runtime would turn `1 / b * c` into `c / b`, also for integers.
+  if (a == 1) return vector_of(select(lt(b, 0), -1, select(eq(b, 1), 1, 0)));
   const bool is_positive = universal_bounds(b).low >= 0;
   const Val divisor = vector_of(is_positive ? max(b, 1) : select(eq(b, 0), 1, b));
   Val dividend = vector_of(a);

@@ -67,6 +67,13 @@ Val swap_negated_choice(const Op& op) {
   return negation ? op.with({negation[0], op[2], op[1]}) : Val();
 }
 
+/// ONNX Runtime turns `1 / x * y` into `y / x`, also for integers.
+Val avoid_whole_reciprocal(const Op& op) {
+  const DType dtype = op[0].dtype();
+  if ((dtype != DType::Int32 && dtype != DType::Int64) || number_in(op[0]) != 1) return {};
+  return -op.with({full(op[0].shape(), -1, dtype), op[1]});
+}
+
 Val drop_noop_cast(const Op& op) {
   const DType dtype = op[0].dtype();
   // Casting to a small float may clamp its infinities.
@@ -118,6 +125,7 @@ Rules constant_rules() {
       {"drop-noop-layout", {"Concat", "Expand", "Pad", "Slice", "Tile"}, by_shortcut},
       {"merge-transposes", {"Transpose"}, by_shortcut},
       {"drop-neutral-operand", {"Add", "Sub", "Mul", "Div"}, by_shortcut},
+      {"avoid-whole-reciprocal", {"Div"}, avoid_whole_reciprocal},
       {"decide-where", {"Where"}, by_shortcut},
       {"drop-whole-split", {"Split"}, drop_whole_split},
       {"drop-lone-operand", {"Concat", "Max", "Mean", "Min", "Sum"}, drop_lone_operand},

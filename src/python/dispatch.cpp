@@ -139,7 +139,7 @@ class Dispatch {
 
   /// All operands are constants, so PyTorch's result is one.
   nb::object compute() {
-    for (const PlacePtr& place : written_places()) Memory::prepare_write(*place, false);
+    for (const PlacePtr& place : written_places()) memory_.prepare_write(*place, false);
     if (schema_.changes_view)
       tracker_.place_of(given_[0])->bytes = Tracker::bytes_of(alias_of(given_[0]));
     const nb::object result = run_kernel(schema_.written.empty() && !schema_.may_alias);
@@ -196,7 +196,7 @@ class Dispatch {
     if (call.in_place && target->is_constant() && is_shared_with_numpy(given_[0]))
       throw Error("lost-tensor", "this writes into memory that a NumPy array shares")
           .help("write to a `clone()`");
-    if (call.in_place) Memory::prepare_write(*target, true);
+    if (call.in_place) memory_.prepare_write(*target, true);
     const Objects operands = operands_ = stand_ins_ = tensors_in(args_);
     nb::object result = run_at_legal_sizes(session_, op_, call, operands, [&] { return run_kernel(); });
     Objects results = tensors_in(result);

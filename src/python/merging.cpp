@@ -42,7 +42,6 @@ nb::object join_tensors(Session& session, const nb::list& by_run) {
       places.push_back(tracker.place_of(by_run[run]));
       values[run] = Memory::read(*places.back());
     });
-    merge.note_alias(*places.back());
     if (!sample) sample = by_run[run];
   }
   const Val value = merge.join(values);
@@ -50,7 +49,6 @@ nb::object join_tensors(Session& session, const nb::list& by_run) {
   if (is_constant && !places[0]->storage->preexisting) return sample;
   const PlacePtr place = session.recorder().memory().fresh(value);
   for (const PlacePtr& side : places) Memory::make_twins(*side, *place);
-  merge.note_alias(*place);
   const bool is_real = session.recorder().epoch() == 0 && values[0];
   // Away from the example, a tensor of another shape is replaced where it is used.
   const nb::object joined =

@@ -30,6 +30,39 @@ bool is_array(nb::handle object) {
   return std::string_view(Py_TYPE(object.ptr())->tp_name) == "numpy.ndarray";
 }
 
+/// Of random numbers.
+enum class Generator : uint8_t { None, Python, NumPy, OldNumPy };
+
+Generator generator_kind(nb::handle object) {
+  for (const PyTypeObject* type = Py_TYPE(object.ptr()); type != nullptr; type = type->tp_base) {
+    const std::string_view name = type->tp_name;
+    if (name == "_random.Random") return Generator::Python;
+    if (name == "numpy.random._generator.Generator") return Generator::NumPy;
+    if (name == "numpy.random.mtrand.RandomState") return Generator::OldNumPy;
+  }
+  return Generator::None;
+}
+
+nb::object python_generator() { return nb::module_::import_("_random").attr("Random"); }
+
+nb::object state_of(nb::handle generator, Generator kind) {
+  const nb::object state =
+      kind == Generator::Python  ? python_generator().attr("getstate")(generator)
+      : kind == Generator::NumPy ? nb::getattr(generator.attr("bit_generator"), "state")
+                                 : generator.attr("get_state")(false);
+  return nb::module_::import_("pickle").attr("dumps")(state);
+}
+
+void set_state(nb::handle generator, Generator kind, nb::handle bytes) {
+  const nb::object state = nb::module_::import_("pickle").attr("loads")(bytes);
+  if (kind == Generator::Python)
+    python_generator().attr("setstate")(generator, state);
+  else if (kind == Generator::NumPy)
+    generator.attr("bit_generator").attr("state") = state;
+  else
+    generator.attr("set_state")(state);
+}
+
 bool is_collection(nb::handle object) {
   return PyList_Check(object.ptr()) || PySet_Check(object.ptr()) ||
          std::string_view(Py_TYPE(object.ptr())->tp_name) == "collections.deque";
@@ -45,7 +78,8 @@ Items slots_of(nb::handle type) {
   return slots;
 }
 
-/// Names or keys alternate with values. A cell holds one item or none, and an array its bytes.
+/// Names or keys alternate with values. A cell holds one item or none, an array its bytes,
+/// and a generator of random numbers its state.
 Items items_of(nb::handle container) {
   Items items;
   if (PyCell_Check(container.ptr())) {
@@ -63,6 +97,10 @@ Items items_of(nb::handle container) {
     for (const nb::handle item : container) items.push_back(nb::borrow(item));
   } else if (is_array(container)) {
     items.push_back(container.attr("tobytes")());
+  } else if (PyByteArray_Check(container.ptr())) {
+    items.push_back(nb::steal(PyBytes_FromObject(container.ptr())));
+  } else if (const Generator kind = generator_kind(container); kind != Generator::None) {
+    items.push_back(state_of(container, kind));
   } else {
     for (const nb::object& slot : slots_of(container.type())) {
       nb::object value =
@@ -114,6 +152,10 @@ void refill(nb::handle container, const Items& items) {
   } else if (is_array(container)) {
     container.attr("flat") =
         nb::module_::import_("numpy").attr("frombuffer")(items[0], container.attr("dtype"));
+  } else if (PyByteArray_Check(raw)) {
+    container.attr("__init__")(items[0]);
+  } else if (const Generator kind = generator_kind(container); kind != Generator::None) {
+    set_state(container, kind, items[0]);
   } else {
     refill_pairs(items_of(container), items, [&](PyObject* slot, PyObject* value) {
       return Py_TYPE(slot)->tp_descr_set(slot, raw, value);
@@ -138,7 +180,8 @@ class Snapshot {
     while (!roots.empty()) {
       nb::object object = std::move(roots.back());
       roots.pop_back();
-      if ((PyObject_IS_GC(object.ptr()) != 0 || is_array(object)) &&
+      if ((PyObject_IS_GC(object.ptr()) != 0 || is_array(object) ||
+           PyByteArray_Check(object.ptr())) &&
           reached_.insert(object.ptr()).second) {
         visit(object, roots);
         kept_.push_back(std::move(object));
@@ -169,6 +212,7 @@ class Snapshot {
   struct Layout {
     bool has_dict = false;
     bool has_slots = false;
+    bool has_state = false;
   };
 
   void visit(nb::handle object, Items& pending) {
@@ -179,14 +223,20 @@ class Snapshot {
       for (const nb::handle item : nb::borrow<nb::tuple>(object))
         pending.push_back(nb::borrow(item));
     } else if (PyDict_Check(raw) || PyCell_Check(raw) || is_collection(object) ||
-               layout.has_slots || is_users_class(object) || is_changeable_array(object)) {
+               layout.has_slots || layout.has_state || is_users_class(object) ||
+               is_changeable_array(object)) {
       const Items& items = saved_.emplace_back(object, items_of(object)).second;
       const bool is_globals = PyDict_Check(raw) && PyDict_GetItem(raw, builtins_.ptr()) != nullptr;
       if (!is_globals) pending.insert(pending.end(), items.begin(), items.end());
     } else if (PyMethod_Check(raw)) {
       pending.push_back(nb::borrow(PyMethod_GET_SELF(raw)));
-    } else if (PyFunction_Check(raw) && PyFunction_GET_CLOSURE(raw) != nullptr) {
-      pending.push_back(nb::borrow(PyFunction_GET_CLOSURE(raw)));
+    } else if (PyCFunction_Check(raw)) {
+      pending.push_back(object.attr("__self__"));
+    } else if (PyFunction_Check(raw)) {
+      for (const char* name : {"__closure__", "__defaults__", "__kwdefaults__", "__dict__"})
+        pending.push_back(object.attr(name));
+    } else if (std::string_view(Py_TYPE(raw)->tp_name) == "functools.partial") {
+      for (const char* name : {"func", "args", "keywords"}) pending.push_back(object.attr(name));
     }
     reaches_iterator_ |= PyIter_Check(raw) != 0 && !is_from(object.type(), kForeign) &&
                          !nb::hasattr(object, "writable");  // a stream that is printed to
@@ -210,7 +260,8 @@ class Snapshot {
     const auto [entry, is_new] = layouts_.try_emplace(Py_TYPE(raw));
     if (is_new && !PyType_Check(raw) && !PyModule_Check(raw) && !PyFunction_Check(raw) &&
         !PyODict_CheckExact(raw) && !is_from(object.type(), kForeign))
-      entry->second = {Py_TYPE(raw)->tp_dictoffset != 0, !slots_of(object.type()).empty()};
+      entry->second = {Py_TYPE(raw)->tp_dictoffset != 0, !slots_of(object.type()).empty(),
+                       PyByteArray_Check(raw) || generator_kind(object) != Generator::None};
     return entry->second;
   }
 

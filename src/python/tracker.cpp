@@ -90,11 +90,16 @@ nb::object Tracker::at_present_sizes(nb::handle tensor) {
   const Val value = Memory::read(*entry.place);
   const Point& point = recorder_->facts().point();
   const Ints shape = point.integers(value.shape());
-  if (value->elements && !is_fresh) {
+  const bool has_numbers = value->elements && !is_fresh;
+  if (!has_numbers && shape == shape_of(tensor)) return nb::borrow(tensor);
+  const auto make = [&]() -> nb::object {
+    if (!has_numbers) return stand_in_for(value->type, point, tensor);
     const auto number = [&](Expr e) { return point.value(e).number(); };
     return tensor.attr("new_tensor")(mapped(*value->elements, number)).attr("reshape")(shape);
-  }
-  return shape == shape_of(tensor) ? nb::borrow(tensor) : stand_in_for(value->type, point, tensor);
+  };
+  // PyTorch does not take an inference tensor as the view of a normal one.
+  if (nb::cast<bool>(tensor.attr("is_inference")())) return make();
+  return nb::module_::import_("torch").attr("inference_mode")(false)(nb::cpp_function(make))();
 }
 
 }  // namespace onnxport::python

@@ -192,7 +192,7 @@ std::vector<Held> Interpreter::apply(const Step& step, const Frame& frame) {
   if (Memory::touches_preexisting(*target))
     throw Error("state", "this may write into a weight, by way of an operator that may copy it")
         .help("write to the weight itself, or to a `clone()`");
-  Memory::prepare_write(*target, true);
+  recorder_.memory().prepare_write(*target, true);
   recorder_.memory().write(*target, values[0]);
   return {{target}};
 }

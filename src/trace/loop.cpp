@@ -2,7 +2,7 @@
 #include "trace/loop.h"
 
 #include <deque>
-#include <unordered_set>
+#include <ranges>
 
 #include "aten/complex.h"
 #include "ops/ops.h"
@@ -23,7 +23,8 @@ Loop::Loop(Recorder& recorder, std::optional<Dim> count, Cond entered)
       loops_before_(recorder.capture().loops.size()),
       opened_(recorder.memory().fresh({})->storage->born),
       where_(recorder.where()),
-      builder_(count) {
+      builder_(count),
+      lost_at_entry_(recorder.memory().lost().size()) {
   recorder_.rounds.push_back(recorder_.new_number());
 }
 
@@ -56,7 +57,7 @@ void Loop::start_round() {
   recorder_.memory().open_journal();
   in_round_ = true;
   widened_ = false;
-  lost_before_ = lost_aliases();
+  lost_before_round_ = recorder_.memory().lost().size();
   for (const auto& [storage, contents] : guess_.storages)
     recorder_.memory().store(storage, contents);
 
@@ -104,7 +105,8 @@ void Loop::in_run(size_t stage, const std::function<void()>& visit) {
   // A write in the pass cannot have reached what there was before it.
   std::deque<Setting<std::shared_ptr<const Error>>> readable;
   if (stage != kEnd)
-    for (const auto& storage : aliases_) readable.emplace_back(storage->unknown, nullptr);
+    for (const auto& storage : recorder_.memory().lost() | std::views::drop(lost_at_entry_))
+      readable.emplace_back(storage->unknown, nullptr);
   if (stage == kBefore) return visit();
   std::deque<Setting<Val>> contents;
   for (const auto& [storage, value] : stage == kStart ? guess_.storages : written_)
@@ -112,19 +114,10 @@ void Loop::in_run(size_t stage, const std::function<void()>& visit) {
   inside(visit);
 }
 
-void Loop::note_alias(const Place& place) {
-  if (!contains(aliases_, place.storage)) aliases_.push_back(place.storage);
-}
-
 /// A storage that one pass makes unreadable may have been read earlier in it, as the next will.
-size_t Loop::lost_aliases() const {
-  std::unordered_set<const Storage*> lost;
-  for (const auto& storage : aliases_)
-    if (storage->twins)
-      for (const auto& weak : *storage->twins)
-        if (const auto twin = weak.lock(); twin && twin->born <= opened_ && twin->unknown)
-          lost.insert(twin.get());
-  return lost.size();
+bool Loop::has_lost_older() const {
+  return std::ranges::any_of(recorder_.memory().lost() | std::views::drop(lost_before_round_),
+                             [&](const auto& storage) { return storage->born <= opened_; });
 }
 
 Expr Loop::at_index(Expr e, Expr index) const {
@@ -238,7 +231,7 @@ bool Loop::is_settled() {
   };
   return !widened_ && next_guess_.slots.size() == guess_.slots.size() &&
          std::ranges::equal(next_guess_.storages, guess_.storages, same_contents) &&
-         lost_aliases() == lost_before_;
+         !has_lost_older();
 }
 
 }  // namespace onnxport

@@ -28,7 +28,6 @@ class Loop final : public Merge {
   void in_run(size_t stage, const std::function<void()>& visit) override;
   Val join(const Vals& by_stage) override;
   Expr join(const std::vector<std::optional<Expr>>& by_stage, Role role) override;
-  void note_alias(const Place& place) override;
 
   /// After the joins: whether they gave the guess that the round was run on.
   bool is_settled();
@@ -59,7 +58,7 @@ class Loop final : public Merge {
   Expr carried_number(Expr first, Expr now, Expr next, Role role);
   Val carried_tensor(Val first, Val next, const TensorType& type);
   void carry_storages();
-  size_t lost_aliases() const;
+  bool has_lost_older() const;
   std::optional<Dim> closed_count();
   void read_results(const std::vector<Val>& results, Dim passes);
 
@@ -74,8 +73,8 @@ class Loop final : public Merge {
   LoopBuilder builder_;
   Guess guess_, next_guess_;
   Contents written_;
-  std::vector<std::shared_ptr<Storage>> aliases_;
-  size_t round_ = 0, lost_before_ = 0;
+  size_t lost_at_entry_, lost_before_round_ = 0;  // counts of Memory::lost
+  size_t round_ = 0;
   bool in_round_ = false, widened_ = false;
   std::unordered_map<const Value*, Val> tensors_after_;
   std::unordered_map<Expr, Expr> numbers_after_;

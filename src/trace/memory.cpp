@@ -34,7 +34,7 @@ template <typename Visit>
 void for_each_twin(const Storage& storage, Visit visit) {
   if (!storage.twins) return;
   for (const auto& weak : *storage.twins)
-    if (const auto twin = weak.lock(); twin && twin.get() != &storage) visit(*twin);
+    if (const auto twin = weak.lock(); twin && twin.get() != &storage) visit(twin);
 }
 
 Error uncertain_alias() {
@@ -171,7 +171,7 @@ bool Memory::must_trace_write(const Place& place) const {
 bool Memory::touches_preexisting(Place& place) {
   Place* reached = reached_from(place);
   bool found = place.storage->preexisting || (reached != nullptr && touches_preexisting(*reached));
-  for_each_twin(*place.storage, [&](const Storage& twin) { found |= twin.preexisting; });
+  for_each_twin(*place.storage, [&](const auto& twin) { found |= twin->preexisting; });
   return found;
 }
 
@@ -179,8 +179,11 @@ void Memory::prepare_write(Place& place, bool traced) {
   Storage& storage = *place.storage;
   if (storage.has_repeats) throw overlapping_write();
   if (traced && !storage.contents) storage.contents = read(place.root());
-  for_each_twin(storage,
-                [](Storage& twin) { twin.unknown = std::make_shared<Error>(uncertain_alias()); });
+  for_each_twin(storage, [&](const std::shared_ptr<Storage>& twin) {
+    if (twin->unknown) return;
+    twin->unknown = std::make_shared<Error>(uncertain_alias());
+    lost_.push_back(twin);
+  });
   if (Place* reached = reached_from(place)) prepare_write(*reached, traced);
 }
 

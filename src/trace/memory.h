@@ -76,7 +76,9 @@ class Memory {
   /// bytes could not be put back before the other side of a branch runs.
   bool must_trace_write(const Place& place) const;
   /// Call before PyTorch writes to `place`. If `traced`, `write` must follow.
-  static void prepare_write(Place& place, bool traced);
+  void prepare_write(Place& place, bool traced);
+  /// The storages that a write to a twin made unreadable, in that order.
+  const std::vector<std::shared_ptr<Storage>>& lost() const { return lost_; }
   static bool touches_preexisting(Place& place);
 
   /// From here on, remembers what older storages held before their first write.
@@ -94,6 +96,7 @@ class Memory {
 
   size_t clock_ = 0;
   std::vector<Journal> journals_;
+  std::vector<std::shared_ptr<Storage>> lost_;
 };
 
 }  // namespace onnxport

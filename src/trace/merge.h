@@ -22,8 +22,6 @@ class Merge {
   /// One item for each run becomes one that is right in all. Tensors have one type and rank.
   virtual Val join(const Vals& by_run) = 0;
   virtual Expr join(const std::vector<std::optional<Expr>>& by_run, Role role) = 0;
-  /// `place` is joined, or is the result of a join.
-  virtual void note_alias(const Place& /*place*/) {}
   /// A shape like this one from some run, that every run can make a tensor of.
   Dims neutral(const Dims& shape);
 

@@ -11,6 +11,7 @@ import torch
 
 from onnxport._capture.creation import is_symbolic_array
 from onnxport._capture.numbers import SymInt, calculate, is_size
+from onnxport._capture.sequences import OpenList, OpenTuple
 
 _MATH = ["sqrt", "isqrt", "exp", "log2", "log10", "sin", "cos", "tanh", "fabs", "floor", "ceil"]
 _LEGACY_TENSORS = ["Float", "Double", "Half", "Long", "Int", "Bool", "Byte"]
@@ -64,6 +65,8 @@ def _length(thing: Any) -> Any:
 
 
 def _type(*args: Any, **kwargs: Any) -> Any:
+    if len(args) == 1 and type(args[0]) in (OpenList, OpenTuple):
+        return args[0]._base
     return args[0].__class__ if len(args) == 1 and is_size(args[0]) else type(*args, **kwargs)
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from onnxport._capture import context
 from onnxport._capture.loops import collect
 from onnxport._capture.packing import Column, Packed
-from onnxport._capture.sequences import Computed, OpenList, is_open, length_of, parts_of
+from onnxport._capture.sequences import Computed, OpenList, OpenTuple, is_open, length_of, parts_of
 
 
 def _parts(sequence: Any) -> list[Any]:
@@ -127,6 +127,15 @@ def _spelled_out(thing: Any) -> Any:
     return (list if isinstance(thing, list) else tuple)(map(_spelled_out, iter(thing)))
 
 
+def unzipped(rows: Any) -> Any:
+    """`zip(*rows)`."""
+
+    def column(place: int) -> Any:
+        return OpenTuple(parts_of(collect(lambda some: [row[place] for row in some], rows)))
+
+    return iter([*map(column, range(len(rows[0])))] if rows else [])
+
+
 def total(items: Any, start: Any = 0) -> Any:
     """Python's `sum`."""
     if not is_open(items):
@@ -154,7 +163,8 @@ def reduced(function: Any, items: Any) -> Any:
     def summary(part: Any) -> Any:
         if not isinstance(part, Column):
             return part
-        best = getattr(part.stacked(), function.__name__)()
+        name = "a" + function.__name__ if function in (max, min) else function.__name__
+        best = getattr(part.stacked(), name)(0)
         return best.item() if part.is_number else best
 
     return function([*map(summary, parts)])

@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_map
 
 from onnxport import _native
 from onnxport._capture import context, numbers
+from onnxport._capture.copies import Copies
 from onnxport._capture.custom import call_substitute, python_kernel, substituted_operators
 from onnxport._capture.frames import (
     asks_for_exact_types,
@@ -23,7 +24,7 @@ from onnxport._capture.frames import (
 )
 from onnxport._capture.modes import DispatchMode, FunctionMode
 from onnxport._capture.plan import Plan
-from onnxport._capture.state import shared_objects
+from onnxport._capture.shared import shared_objects
 from onnxport._capture.writes import functional_twin, write_result
 from onnxport._state import State, share_memory
 from onnxport._substitutes import SUBSTITUTES
@@ -57,6 +58,7 @@ class Hooks:
         self.plan = Plan(self.is_new)
         self.loops: list[Any] = []  # those that are running, and after a stop those that were
         self.after_attempt = contextlib.ExitStack()
+        self.copies = Copies(self._place)
 
     def __enter__(self) -> Self:
         self.session.attach(self)
@@ -75,6 +77,7 @@ class Hooks:
     def end_attempt(self) -> None:
         self.session.end_attempt()
         self.after_attempt.close()
+        self.copies = Copies(self._place)
         self.before.restore()
 
     def is_new(self, thing: object) -> bool:
@@ -178,6 +181,10 @@ class Hooks:
             return NotImplemented
         with FunctionMode(self.session), DispatchMode(self.session):
             return decomposition_table[op](*args, **kwargs)
+
+    def _place(self) -> tuple[str, int]:
+        own = (f for f in self._frames() if not is_plumbing(f))
+        return next(((f.f_code.co_filename, f.f_lineno) for f in own), ("", 0))
 
     def _frames(self) -> list[FrameType]:
         """The model's stack, innermost first."""

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from onnxport._capture import context
 from onnxport._capture.numbers import is_size
+from onnxport._capture.packing import containers_in
 from onnxport._capture.sequences import (
     Computed,
     OpenList,
@@ -23,6 +25,8 @@ from onnxport._capture.sequences import (
 
 
 class Range(OpenTuple):
+    __class__ = property(lambda _: range)
+
     def __contains__(self, number: Any) -> bool:
         (part,) = parts_of(self)
         start, step = part.item(0), part.item(1) - part.item(0)
@@ -30,6 +34,25 @@ class Range(OpenTuple):
 
     def __getitem__(self, key: Any) -> Any:
         return OpenTuple(parts_of(self))[key]
+
+
+class Once(OpenTuple):
+    """Stands for an iterator, which one loop uses up."""
+
+    reader: Any = None
+
+    def __next__(self) -> Any:
+        self._refuse()
+
+    def read_by(self, loop: Any) -> None:
+        if self.reader not in (None, loop):
+            self._refuse()
+        self.reader = loop
+
+    @staticmethod
+    def _refuse() -> None:
+        message = "this iterator has a varying number of items, and is not read by just one loop"
+        context.session().refuse("loop-state", message, "make a `list` of it, and slice that")
 
 
 class Bar(OpenTuple):
@@ -50,8 +73,7 @@ class Bar(OpenTuple):
 def by_place(thing: Any) -> Computed | None:
     """The items of anything that can give them for a symbolic place. No count means no end."""
     if isinstance(thing, OpenList | OpenTuple) and is_open(thing):
-        parts = parts_of(thing)
-        return Computed(length_of(parts), functools.partial(item_of, parts))
+        return _unchanging(thing)
     if isinstance(thing, range):
         return steps(thing.start, thing.stop, thing.step)
     if isinstance(thing, Tensor) and thing.dim() > 0:
@@ -60,6 +82,23 @@ def by_place(thing: Any) -> Computed | None:
         start, second = next(thing), next(thing)
         return Computed(None, lambda i: start + i * (second - start))
     return None
+
+
+def _unchanging(sequence: Any) -> Computed:
+    parts = parts_of(sequence)
+
+    def item(place: Any) -> Any:
+        now = parts_of(sequence)
+        if len(now) != len(parts) or not all(map(operator.is_, now, parts)):
+            refuse_changed_list()
+        return item_of(parts, place)
+
+    return Computed(length_of(parts), item)
+
+
+def refuse_changed_list() -> None:
+    message = "a list changes while a loop goes over it"
+    context.session().refuse("loop-state", message, "put the new items in another list")
 
 
 def has_open_length(thing: Any) -> bool:
@@ -72,8 +111,12 @@ def _items(thing: Any) -> Computed:
     items = by_place(thing)
     if items is not None:
         return items
-    listed = [*thing]
-    return Computed(len(listed), functools.partial(item_of, listed))
+    if isinstance(thing, itertools.repeat) and operator.length_hint(thing, -1) < 0:
+        return Computed(None, lambda _: next(thing))
+    if isinstance(thing, itertools.cycle):
+        message = "the items of `cycle` cannot be followed beside a varying number of others"
+        context.session().refuse("loop-state", message, "index a list with `i % len(items)`")
+    return _unchanging(thing if type(thing) is list else [*thing])
 
 
 def _range(*args: Any) -> Any:
@@ -90,12 +133,18 @@ def _zip(*iterables: Any, strict: bool = False) -> Any:
     if strict and not all(context.session().require(n, "eq", counts[0]) for n in counts):
         raise ValueError("zip() arguments have different lengths")
     count = functools.reduce(torch.sym_min, counts)
-    return OpenTuple([Computed(count, lambda i: tuple(column.item(i) for column in columns))])
+    return Once([Computed(count, lambda i: tuple(column.item(i) for column in columns))])
 
 
 def _enumerate(iterable: Any, start: Any = 0) -> Any:
     items = _items(iterable)
-    return OpenTuple([Computed(items.count, lambda i: (start + i, items.item(i)))])
+    return Once([Computed(items.count, lambda i: (start + i, items.item(i)))])
+
+
+def mapped(function: Any, *iterables: Any) -> Any:
+    """`map`, which calls the function when a loop asks for an item."""
+    rows = _items(_zip(*iterables))
+    return Once([Computed(rows.count, lambda i: function(*rows.item(i)))])
 
 
 def _as(kind: type) -> Callable[..., Any]:
@@ -159,5 +208,14 @@ def chunk(tensor: Tensor, chunks: Any, dim: int = 0) -> Any:
 def tolist(tensor: Tensor) -> Any:
     if tensor.dim() == 0:
         return tensor.item()
-    rows = Computed(tensor.shape[0], lambda i: tolist(tensor.select(0, i)))
-    return OpenList([rows]) if is_size(rows.count) else [*map(rows.item, range(rows.count))]
+    if not is_size(tensor.shape[0]):
+        return [tolist(tensor.select(0, i)) for i in range(tensor.shape[0])]
+    numbers = tensor.clone()  # later writes do not reach the list
+
+    def row(place: Any) -> Any:
+        made = tolist(numbers.select(0, place))
+        for container in containers_in(made):
+            context.active().copies.watch(container)
+        return made
+
+    return OpenList([Computed(tensor.shape[0], row)])

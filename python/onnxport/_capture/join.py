@@ -4,6 +4,7 @@ import collections
 import copy
 import enum
 from collections.abc import Callable
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,9 @@ class Joiner:
     def __init__(self, session: Session, before: Snapshot, changes: list[Changes]) -> None:
         self._session, self._before, self._changes = session, before, changes
         self._joined: dict[tuple[int, ...], tuple[Any, list[Any]]] = {}
+        # What each run's object went into, by the run and its id. None is a packed item.
+        self._became: dict[tuple[int, int], list[Any]] = {}
+        self.lacking: set[int] = set()  # the runs without some alternative of an Either
         self.leaves: list[Any] = []  # the tensors and numbers that it made
         self.may_pack = False  # whether lists of different lengths can be joined
         # Whether nothing else holds an older object, so that a copy can take its place.
@@ -71,6 +75,7 @@ class Joiner:
         order = [*dict.fromkeys(kind for own in kinds for kind in own)]
         if any(len(set(own)) < len(own) for own in kinds):
             raise Unjoinable
+        self.lacking |= {run for run, own in enumerate(kinds) if len(own) < len(order)}
         by_kind = [dict(zip(k, o, strict=True)) for k, o in zip(kinds, options, strict=True)]
         joined = tuple(self.join([run.get(kind, _Absent) for run in by_kind]) for kind in order)
         if len(joined) == 1:
@@ -107,7 +112,19 @@ class Joiner:
             return type(thing), thing
         if isinstance(thing, tuple):
             return _base_of(thing)
-        return id(thing) if callable(thing) or self._is_held(thing) else _base_of(thing)
+        if callable(thing):
+            return _behaviour_of(thing)
+        return id(thing) if self._is_held(thing) else _base_of(thing)
+
+    def _note_copy(self, run: int, thing: Any, made: Any) -> None:
+        copies, became = self._session.hooks.copies, self._became.setdefault((run, id(thing)), [])
+        became.append(made)
+        if made is None and self._before.reaches(thing):
+            copies.watch(thing)
+        if len(became) > 1 or thing in copies:
+            for copied in became:
+                if copied is not None:
+                    copies.watch(copied)
 
     def _is_held(self, thing: Any) -> bool:
         """A copy of such an object would miss the later changes to it."""
@@ -128,6 +145,8 @@ class Joiner:
             return Unjoinable
         if isinstance(first, _VALUES):
             return first if all(thing == first for thing in present) else Unjoinable
+        if callable(first):
+            return first if len(set(map(_behaviour_of, present))) == 1 else Unjoinable
         if first.__class__ in (int, float):
             return self._made(self._session.join_numbers(leaves))
         if isinstance(first, np.ndarray | np.generic):
@@ -150,9 +169,9 @@ class Joiner:
     def _join_objects(self, by_run: list[Any], present: list[Any]) -> Any:
         first = present[0]
         is_container = isinstance(first, _CONTAINERS)
-        if callable(first) or isinstance(first, Stretch) or any(map(self._is_held, present)):
+        if isinstance(first, Stretch) or any(map(self._is_held, present)):
             return Unjoinable
-        if not is_container and _attributes(first) is None:
+        if not is_container and (_attributes(first) is None or Snapshot.items_of(first)):
             return Unjoinable
         joined = [] if _base_of(first) is list else copy.copy(first)
         if joined is first:
@@ -161,6 +180,9 @@ class Joiner:
             _refill(joined, self._join_items(joined, by_run))
         if _attributes(first) is not None:
             _refill(vars(joined), self._join_items(vars(joined), _each(vars, by_run)))
+        for run, thing in enumerate(by_run):
+            if thing is not _Absent:
+                self._note_copy(run, thing, joined)
         return joined
 
     def _join_items(self, like: Any, containers: list[Any]) -> list[Any]:
@@ -193,7 +215,9 @@ class Joiner:
             shared += 1
         rests = _each(lambda parts: parts[shared:], by_run)
         is_plain = not any(isinstance(part, Stretch) for p in present for part in p[shared:])
-        if is_plain and len(set(map(len, present))) == 1:
+        # True and False have no join, but a packed list can hold either.
+        are_flags = {type(part) for p in present for part in p[shared:]} == {bool}
+        if is_plain and len(set(map(len, present))) == 1 and not (are_flags and self.may_pack):
             return present[0][:shared] + self._join_columns(rests)
         if not may_pack or not (self.may_pack or not is_plain):
             raise Unjoinable
@@ -206,7 +230,7 @@ class Joiner:
         """Each run's parts as one Stretch, with the same layout in all runs."""
         in_run = self._session.in_run
         filled = [run for run, parts in enumerate(by_run) if parts is not _Absent and parts]
-        items = {r: in_run(r, lambda r=r: [*map(Packed.of, by_run[r])]) for r in filled}
+        items = {r: in_run(r, lambda r=r: self._packed_singly(r, by_run[r])) for r in filled}
         packing.check_alike([item for run in filled for item in items[run]])
         differing = [in_run(r, lambda r=r: packing.differing_axes(items[r])) for r in filled]
         by_leaf = [set().union(*axes) for axes in zip(*differing, strict=True)]
@@ -223,6 +247,30 @@ class Joiner:
             if parts == []:
                 whole[run] = in_run(run, lambda: packing.emptied(like, shapes))
         return [whole.get(run, _Absent) for run in range(len(by_run))]
+
+    def _packed_singly(self, run: int, parts: list[Any]) -> list[Packed]:
+        """With the items that their containers had in the run."""
+        changes = self._changes[run].values()
+        now = [(container, Snapshot.items_of(container)) for container, _ in changes]
+        try:
+            for container, items in changes:
+                Snapshot.refill(container, items)
+            taken = [container for part in parts for container in packing.containers_in(part)]
+            singly = [*map(Packed.of, parts)]
+        finally:
+            for container, items in now:
+                Snapshot.refill(container, items)
+        for container in taken:
+            self._note_copy(run, container, None)
+        return singly
+
+
+def _behaviour_of(function: Any) -> Any:
+    """The same for the functions that one `def` makes in each pass, and for a method bound anew."""
+    if type(function) is FunctionType and not (function.__defaults__ or function.__kwdefaults__):
+        cells = map(id, function.__closure__ or ())
+        return id(function) if vars(function) else (id(function.__code__), *cells)
+    return function if type(function) in (MethodType, BuiltinMethodType) else id(function)
 
 
 def _each(function: Callable[..., Any], by_run: list[Any]) -> list[Any]:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, NoReturn
 
 from onnxport._capture import context
-from onnxport._capture.iterables import by_place, has_open_length
+from onnxport._capture.context import Stretch
+from onnxport._capture.iterables import Once, by_place, has_open_length, refuse_changed_list
 from onnxport._capture.join import Changes, Joiner, Unjoinable, changes_since
 from onnxport._capture.numbers import is_size
 from onnxport._capture.regions import Load, Scope, Statements, Variables, is_models
@@ -16,9 +17,11 @@ from onnxport._capture.sites import LoopSite
 from onnxport._native import Snapshot
 
 GOING, BROKE, RETURNED = range(3)  # how the last pass ended
+_START = 1  # of the stages that a round joins: before the loop, start of a pass, end of it
 _MOST_ROUNDS = 12
 _MOST_PEELED = 2
-_MOST_GUARDED_PASSES = 1024
+# Of a loop that is unrolled. A `while` may have no end, and its test forks the code around it.
+_MOST_GUARDED_PASSES, _MOST_GUARDED_TESTS, _MOST_OPEN_TESTS = 1024, 64, 8
 
 Steps = Iterator[Any]
 
@@ -59,6 +62,9 @@ class Loop:
         self._is_while = isinstance(site.loop, ast.While)
         self.outcome: Any = GOING
         self.is_rolling = False
+        self._open_tests = 0
+        if isinstance(source, Once):
+            source.read_by(site)
 
     def has_returned(self) -> bool:
         return bool(self.outcome == RETURNED)
@@ -106,15 +112,34 @@ class Loop:
     def _unroll(self, items: Iterable[Any]) -> Steps:
         guarded = 0
         for item in items:
-            if self._is_while and not self._source():
+            if isinstance(item, Stretch):
+                refuse_changed_list()
+            if self._is_while and not self._passes_test():
                 return
             yield from self._pass(lambda item=item: item)  # type: ignore[misc]
             if not is_size(self.outcome) and self.outcome != GOING:
                 return
             guarded += is_size(self.outcome)
-            if guarded > _MOST_GUARDED_PASSES:
-                message = f"this loop has more than {_MOST_GUARDED_PASSES} passes that may not run"
-                self._session.refuse("too-many-paths", message, "loop over a `range` of fewer")
+            if guarded and self._asking_has_effects():
+                self.give_up(None)
+            self._limit(guarded, _MOST_GUARDED_TESTS if self._is_while else _MOST_GUARDED_PASSES)
+
+    def _passes_test(self) -> bool:
+        flag = self._flag(self._source)
+        self._open_tests += is_size(flag)
+        self._limit(self._open_tests, _MOST_OPEN_TESTS)
+        return bool(flag)
+
+    def _limit(self, passes: int, most: int) -> None:
+        if passes > most:
+            message = f"this loop has more than {most} passes that may not run"
+            self._session.refuse("too-many-paths", message, "loop over a `range` of fewer")
+
+    def _asking_has_effects(self) -> bool:
+        """Whether finding out if there is another pass runs code of the model."""
+        if self._is_while:
+            return not self.site.has_harmless_test
+        return isinstance(self._source, Generator | map | filter)
 
     def _pass(self, item: Callable[[], Any]) -> Steps:
         region = _Pass(self, item)
@@ -178,6 +203,8 @@ class Loop:
                 if self.site.peeled == _MOST_PEELED:
                     self.give_up(next(iter(failure.args), None))
                 self.site.peeled += 1
+                if self._asking_has_effects():
+                    session.stop()
                 before.restore()
                 session.drop_loop()
                 guess, self.outcome = first, outcome
@@ -185,7 +212,7 @@ class Loop:
             if self.site.returns or self.site.loop.orelse:
                 by_stage = [outcome, guessed_outcome, self.outcome]
                 guessed_outcome = session.join_numbers(by_stage, is_label=True)
-            if session.is_settled():
+            if session.is_settled() and _START not in joiner.lacking:
                 session.finish_loop([*joiner.leaves, guessed_outcome])
                 self.outcome = guessed_outcome
                 is_endless = self.site.is_always_true if self._is_while else items.count is None
@@ -253,8 +280,11 @@ class PlainLoop:
         return isinstance(error, Return)
 
 
-def collect(comprehension: Callable[[Any], Any], iterable: Any) -> Any:
-    """`comprehension(iterable)`, which gives the items that each of its own adds to a list."""
+def collect(comprehension: Callable[[Any], Any], iterable: Any, reader: Any = None) -> Any:
+    """`comprehension(iterable)`, which gives the items that each of its own adds to a list.
+
+    If their `reader` is `any` or `all`, only an item that decides the answer is added.
+    """
     hooks = context.recording()
     if hooks is None or not has_open_length(iterable):
         return comprehension(iterable)
@@ -267,5 +297,9 @@ def collect(comprehension: Callable[[Any], Any], iterable: Any) -> Any:
         if step.pending:
             with step:
                 for item in step.once():
-                    made.extend(comprehension([item]))
+                    if reader is not any and reader is not all:
+                        made.extend(comprehension([item]))
+                    elif reader(comprehension([item])) is (reader is any):
+                        made.append(reader is any)
+                        break
     return made if is_open(made) else parts_of(made)

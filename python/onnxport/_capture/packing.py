@@ -26,11 +26,21 @@ class Column(NamedTuple):
     lengths: Tensor | None = None
 
     def item(self, place: Any) -> Any:
+        if self.is_number:
+            return self.data.select(0, place).item()
+        view = self.data[place] if self.axis is None else self.cut(place, 1).data
+        # The list may hold one tensor many times, so a write cannot go to just this place.
+        item = view.clone()
+        context.session().make_twins(self.data, item)
+        return item
+
+    def cut(self, start: Any, count: Any) -> "Column":
         if self.axis is None or self.lengths is None:
-            return self.data.select(0, place).item() if self.is_number else self.data[place]
-        start, length = self.lengths[:place].sum().item(), self.lengths[place].item()
-        context.session().require(start, "ge", 0)
-        return self.data.narrow(self.axis, start, length)  # type: ignore[arg-type]
+            return self._replace(data=self.data.narrow(0, start, count))
+        lengths = self.lengths.narrow(0, start, count)
+        offset, length = self.lengths[:start].sum().item(), lengths.sum().item()
+        context.session().require(offset, "ge", 0)
+        return self._replace(data=self.data.narrow(self.axis, offset, length), lengths=lengths)  # type: ignore[arg-type]
 
     def along(self, axis: int) -> "Column":
         if self.axis == axis:
@@ -62,7 +72,14 @@ class Packed(Stretch):
 
     def item(self, place: Any) -> Any:
         leaves = [c.item(place) if isinstance(c, Column) else c for c in self.columns]
-        return tree_unflatten(leaves, self.spec)
+        item = tree_unflatten(leaves, self.spec)
+        for container in containers_in(item):
+            context.active().copies.watch(container)
+        return item
+
+    def cut(self, start: Any, count: Any) -> "Packed":
+        columns = [c.cut(start, count) if isinstance(c, Column) else c for c in self.columns]
+        return Packed(count, self.spec, columns)
 
     @staticmethod
     def of(part: Any) -> "Packed":
@@ -75,6 +92,13 @@ class Packed(Stretch):
 
     def axes(self) -> list[int | None]:
         return [getattr(column, "axis", None) for column in self.columns]
+
+
+def containers_in(item: Any) -> list[Any]:
+    """Those that packing takes apart, and that can be changed."""
+    nodes: list[Any] = []
+    leaves = {*map(id, tree_flatten(item, is_leaf=lambda node: bool(nodes.append(node)))[0])}  # type: ignore[func-returns-value]
+    return [node for node in nodes if id(node) not in leaves and not isinstance(node, tuple)]
 
 
 def _column_of(leaf: Any) -> Any:

@@ -47,6 +47,7 @@ class Region:
         session = self.session
         if error is not None and not is_models(error):
             return False
+        session.hooks.copies.check()
         forked = session.has_forked()
         if error is None:
             self.changes.append(changes_since(self.before) if forked else {})

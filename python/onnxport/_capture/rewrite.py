@@ -13,6 +13,7 @@ from onnxport._capture.syntax import Function, compile_like
 # A constant that is replaced by the `runtime` module, so that no name is added to the user's.
 _RUNTIME = "<onnxport>"
 _ORDER_BLIND = {"sorted", "len", "max", "min", "sum"}
+_LAZY = {"chain", "enumerate", "filter", "islice", "iter", "map", "next", "tqdm", "zip"}
 
 
 Sites = Mapping[ast.stmt, Site]
@@ -71,7 +72,24 @@ class _Returns(ast.NodeTransformer):
         if isinstance(node, ast.Return):
             text = f"{RESULT} = VALUE\nraise RUNTIME.Return"
             return _template(text, node, VALUE=node.value or ast.Constant(None))
+        if isinstance(node, ast.Try) and node.handlers:
+            text = "try: pass\nexcept RUNTIME.Return: raise"
+            node.handlers = _template(text, node)[0].handlers + node.handlers
         return node if isinstance(node, SCOPES) else self.generic_visit(node)
+
+
+def _read_at_once(node: ast.AST) -> list[ast.expr]:
+    """The iterables that `node` takes all items of, before anything else happens."""
+    match node:
+        case ast.Call(ast.Name(id=name) | ast.Attribute(attr=name)) if name in _LAZY:
+            return []
+        case ast.Call():
+            return node.args
+        case ast.Starred() | ast.AugAssign() | ast.Assign(targets=[ast.Tuple() | ast.List()]):
+            return [node.value]
+        case ast.comprehension():
+            return [node.iter]
+    return []
 
 
 def _is_movable(node: ast.AST) -> bool:
@@ -88,6 +106,8 @@ class _Rewriter:
         own = [site for n in ast.walk(function) for site in (sites.get(n), loops.get(n)) if site]  # type: ignore[call-overload]
         self._watched: set[str] = set().union(*(site.watched for site in own))
         self._hooks: dict[ast.expr, str] = {}  # for the calls that need another than `callee`
+        self._readers: dict[ast.AST, str] = {}  # of the generators that may not be read to the end
+        self._eager = {inner for node in ast.walk(function) for inner in _read_at_once(node)}
         self.constants: dict[str, Any] = {}
 
     def visit(self, node: Any) -> Any:
@@ -98,6 +118,8 @@ class _Rewriter:
             return node
         if isinstance(node, ast.Call) and (inner := _called(node, _ORDER_BLIND)):
             self._hooks[_called(inner, {"list", "tuple"}) or inner] = "unordered"
+        if isinstance(inner := _called(node, {"any", "all"}), ast.GeneratorExp):  # type: ignore[arg-type]
+            self._readers[inner] = node.func.id  # type: ignore[attr-defined]
         new = copy.copy(node)
         for name, field in ast.iter_fields(node):
             if name not in ("annotation", "returns", "pattern"):
@@ -105,22 +127,34 @@ class _Rewriter:
         match new:
             case ast.Name(ctx=ast.Load()) if new.id in self._watched:
                 return _runtime("resolved", new)
+            case ast.Call(ast.Name(id="zip"), [ast.Starred(items)]):
+                new.func, new.args = _runtime("spreading", new.func), [items]
             case ast.Call():
-                new.func = _runtime(self._hooks.get(node, "callee"), new.func)  # type: ignore[call-overload]
+                hook = self._hooks.get(node, "callee")  # type: ignore[call-overload]
+                if _called(new, {"map"}) and node not in self._eager:
+                    hook = "lazy_in_header" if hook == "in_header" else "lazy"
+                new.func = _runtime(hook, new.func)
+            case ast.List(ctx=ast.Load()) | ast.Tuple(ctx=ast.Load()):
+                spread = [item for item in new.elts if isinstance(item, ast.Starred)]
+                for item in spread:
+                    item.value = _runtime("spread", item.value)
+                return _runtime("opened", new) if spread else new
             case ast.Subscript() if not isinstance(new.slice, ast.Slice):
                 new.value = _runtime("table", new.value)
             case ast.Compare(ops=[ast.In() | ast.NotIn()]):
                 new.comparators = [_runtime("members", new.comparators[0])]
+            case ast.GeneratorExp() if node not in self._eager:
+                pass
             case ast.ListComp() | ast.GeneratorExp() if _is_movable(node):
-                return self._comprehension(new)
+                return self._comprehension(new, self._readers.get(node))
         return new
 
-    def _comprehension(self, new: ast.ListComp | ast.GeneratorExp) -> ast.expr:
+    def _comprehension(self, new: ast.ListComp | ast.GeneratorExp, reader: str | None) -> ast.expr:
         first = new.generators[0]
         if first.is_async:
             return new
         iterable, first.iter = first.iter, ast.Name("_onnxport_items", ast.Load())
-        text = "RUNTIME.collect(lambda _onnxport_items: COMPREHENSION, ITERABLE)"
+        text = f"RUNTIME.collect(lambda _onnxport_items: COMPREHENSION, ITERABLE, {reader})"
         return _template(text, new, COMPREHENSION=new, ITERABLE=iterable)[0].value  # type: ignore[no-any-return]
 
     def _statement(self, statement: ast.stmt) -> list[ast.stmt]:

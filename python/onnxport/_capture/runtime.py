@@ -12,10 +12,11 @@ import torch
 
 from onnxport._capture import arrays, context, gathering, iterables
 from onnxport._capture.builtins import REPLACEMENTS, distinct, has_sizes
+from onnxport._capture.context import Stretch
 from onnxport._capture.either import resolved
 from onnxport._capture.loops import Loop, PlainLoop, Return, collect
 from onnxport._capture.regions import Scope, Statements
-from onnxport._capture.sequences import is_open, open_up
+from onnxport._capture.sequences import OpenList, OpenTuple, extend, is_open, parts_of, spelled_out
 from onnxport._capture.sites import LoopSite, Site
 from onnxport._capture.tables import Members, Table
 
@@ -38,7 +39,9 @@ def callee(function: Any) -> Any:
         return _map
     if kind is BuiltinMethodType and type(function.__self__) is list:
         is_extend = function.__name__ == "extend"
-        return functools.partial(_extend, function.__self__) if is_extend else function
+        return functools.partial(extend, function.__self__) if is_extend else function
+    if kind is BuiltinMethodType and function.__module__ == "_heapq":  # it reads lists directly
+        return lambda heap, *rest: function(spelled_out(heap), *rest)
     if kind is _CACHED:
         return functools.partial(_past_cache, function)
     if kind is MethodType and type(function.__func__) is _CACHED:
@@ -71,10 +74,41 @@ def _map(function: Any, *columns: Any) -> Any:
     return collect(lambda rows: [each(*row) for row in rows], callee(zip)(*columns))
 
 
-def _extend(target: list[Any], items: Any) -> None:
-    if is_open(items):
-        open_up(target)
-    target.extend(items)
+def lazy(function: Any) -> Any:
+    """For a `map` whose items may be asked for later."""
+    if function is not map:
+        return callee(function)
+    return lambda each, *columns: map(callee(each), *columns)
+
+
+def lazy_in_header(function: Any) -> Any:
+    def call(each: Any, *columns: Any) -> Any:
+        is_long = any(map(iterables.has_open_length, columns))
+        return (iterables.mapped if is_long else map)(callee(each), *columns)
+
+    return call if function is map else in_header(function)
+
+
+def spread(items: Any) -> Any:
+    """For `*items` in a list or a tuple, which then goes through `opened`."""
+    return parts_of(items) if is_open(items) else items
+
+
+def opened(parts: Any) -> Any:
+    if not any(isinstance(part, Stretch) for part in parts):
+        return parts
+    return (OpenList if type(parts) is list else OpenTuple)(parts)
+
+
+def spreading(function: Any) -> Any:
+    """For `function(*items)`, which is then given `items` whole."""
+
+    def call(items: Any, **kwargs: Any) -> Any:
+        if function is zip and is_open(items):
+            return gathering.unzipped(items)
+        return callee(function)(*items, **kwargs)
+
+    return call
 
 
 def unordered(function: Any) -> Any:

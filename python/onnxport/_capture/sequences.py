@@ -1,7 +1,10 @@
 """Lists and tuples whose length is symbolic."""
 
+import dis
 import operator
+import sys
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any
 
 import torch
@@ -17,6 +20,9 @@ class Computed(Stretch):
 
     def __init__(self, count: Any, item: Callable[[Any], Any]) -> None:
         self.count, self.item = count, item
+
+    def cut(self, start: Any, count: Any) -> "Computed":
+        return Computed(count, lambda i: self.item(start + i))
 
 
 def parts_of(sequence: Any) -> list[Any]:
@@ -42,7 +48,21 @@ def item_of(parts: list[Any], place: Any) -> Any:
     return parts[-1].item(place) if isinstance(parts[-1], Stretch) else parts[-1]
 
 
-def _sliced(parts: list[Any], cut: slice) -> Computed:
+def _between(parts: list[Any], start: Any, stop: Any) -> list[Any]:
+    kept, holds = [], context.session().holds
+    for part in parts:
+        count = length_of([part])
+        low = torch.sym_min(torch.sym_max(start, 0), count)
+        taken = torch.sym_max(torch.sym_min(stop, count) - low, 0)
+        if holds(taken, "eq", count) or (not isinstance(part, Stretch) and taken == 1):
+            kept.append(part)
+        elif not holds(taken, "eq", 0):
+            kept.append(part.cut(low, taken))
+        start, stop = start - count, stop - count
+    return kept
+
+
+def _sliced(parts: list[Any], cut: slice) -> list[Any]:
     length, step = length_of(parts), 1 if cut.step is None else operator.index(cut.step)
     low, high = (0, length) if step > 0 else (-1, length - 1)
 
@@ -53,8 +73,11 @@ def _sliced(parts: list[Any], cut: slice) -> Computed:
         return torch.sym_max(given + length, low) if given < 0 else torch.sym_min(given, high)
 
     start = place(cut.start, low if step > 0 else high)
-    places = steps(start, place(cut.stop, high if step > 0 else low), step)
-    return Computed(places.count, lambda i: item_of(parts, places.item(i)))
+    stop = place(cut.stop, high if step > 0 else low)
+    if step == 1 and not any(isinstance(part, Computed) for part in parts):
+        return _between(parts, start, stop)
+    places = steps(start, stop, step)
+    return [Computed(places.count, lambda i: item_of(parts, places.item(i)))]
 
 
 def steps(start: Any, stop: Any, step: Any) -> Computed:
@@ -97,14 +120,17 @@ class _Open:
         if not is_open(self):
             return self._base.__getitem__(self, key)
         if isinstance(key, slice):
-            return type(self)(parts if key == slice(None) else [_sliced(parts, key)])
-        length, place = length_of(parts), _as_index(key)
+            return type(self)(parts if key == slice(None) else _sliced(parts, key))
+        return item_of(parts, self._place_of(key))
+
+    def _place_of(self, key: Any) -> Any:
+        length, place = self.__len__(), _as_index(key)
         if place < 0:
             place = place + length
         require = context.session().require
         if not (require(place, "ge", 0) and require(place, "lt", length)):
             raise IndexError(f"{self._base.__name__} index out of range")
-        return item_of(parts, place)
+        return place
 
     def __contains__(self, item: Any) -> bool:
         return item in [*iter(self)]
@@ -152,6 +178,34 @@ class OpenList(_Open, list[Any]):  # type: ignore[misc]
         self.extend(items)
         return self
 
+    def __radd__(self, other: Any) -> Any:
+        if type(other) is not list or not _adds_in_place(sys._getframe(1)):
+            return super().__radd__(other)
+        extend(other, self)
+        return other
+
+    def __setitem__(self, key: Any, item: Any) -> None:
+        if is_open(self) and not isinstance(key, slice):
+            self._replace(key, [item])
+        else:
+            list.__setitem__(spelled_out(self), key, item)
+
+    def __delitem__(self, key: Any) -> None:
+        if is_open(self) and not isinstance(key, slice):
+            self._replace(key, [])
+        else:
+            list.__delitem__(spelled_out(self), key)
+
+    def pop(self, key: Any = -1) -> Any:
+        item = self[key]
+        del self[key]
+        return item
+
+    def _replace(self, key: Any, items: list[Any]) -> None:
+        parts, place = parts_of(self), self._place_of(key)
+        before, after = _between(parts, 0, place), _between(parts, place + 1, self.__len__())
+        list.__setitem__(self, slice(None), before + items + after)
+
     def copy(self) -> Any:
         return self[:]
 
@@ -162,11 +216,23 @@ class OpenList(_Open, list[Any]):  # type: ignore[misc]
 
     def insert(self, place: Any, item: Any) -> None:
         if place != 0:
-            _spell_out(self)
+            spelled_out(self)
         list.insert(self, place, item)
 
 
-def _spell_out(sequence: Any) -> Any:
+def _adds_in_place(frame: FrameType) -> bool:
+    """For `plain += open`, Python asks the subclass on the right first."""
+    steps = dis.get_instructions(frame.f_code)
+    return any(step.offset == frame.f_lasti and step.argrepr == "+=" for step in steps)
+
+
+def extend(target: list[Any], items: Any) -> None:
+    if is_open(items):
+        open_up(target)
+    target.extend(items)
+
+
+def spelled_out(sequence: Any) -> Any:
     """Fixes its length, for what only plain lists and tuples can do."""
     items = [*iter(sequence)]
     if isinstance(sequence, tuple):
@@ -178,10 +244,10 @@ def _spell_out(sequence: Any) -> Any:
 
 def _add_plain_methods() -> None:
     def method(base: type, name: str) -> Callable[..., Any]:
-        return lambda self, *a, **k: getattr(base, name)(_spell_out(self), *a, **k)
+        return lambda self, *a, **k: getattr(base, name)(spelled_out(self), *a, **k)
 
     shared = ["__mul__", "__rmul__", "__lt__", "__le__", "__gt__", "__ge__", "count", "index"]
-    changing = ["__setitem__", "__delitem__", "__imul__", "pop", "remove", "sort"]
+    changing = ["__imul__", "remove", "sort"]
     for kind, names in ((OpenTuple, [*shared, "__hash__"]), (OpenList, shared + changing)):
         for name in names:
             setattr(kind, name, method(kind._base, name))

@@ -97,7 +97,8 @@ class Site:
             return True
         if isinstance(self.statements[-1], ast.Return):
             return False
-        may_have_jumped = False
+        # A `break` in the `else` of a loop belongs to the loop around it.
+        may_have_jumped = any(map(_leaves_by_else, self.statements))
         for parent, block, place in reversed([*self.path[:-1], (*self.path[-1][:2], self.last)]):
             rest = block[place + 1 :]
             verdict = is_read(name, rest)
@@ -107,10 +108,15 @@ class Site:
             if isinstance(parent, LOOPS):
                 if is_read_in_a_pass(name, parent) or is_read(name, parent.orelse):
                     return True
-                may_have_jumped = False
+                may_have_jumped &= block is not parent.body
+                may_have_jumped |= _leaves_by_else(parent)
             if isinstance(parent, ast.Try) and name in loaded_in(parent):
                 return True
         return False
+
+
+def _leaves_by_else(statement: ast.AST) -> bool:
+    return isinstance(statement, LOOPS) and any(map(leaves, statement.orelse))
 
 
 def _free_names(closure: ast.AST) -> set[str]:

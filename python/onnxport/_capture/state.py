@@ -1,44 +1,9 @@
 """What a model keeps from one call to the next."""
 
-import dis
-from types import FunctionType
-from typing import Any
-
 import torch
 
-from onnxport._capture.syntax import nested_codes
 from onnxport._native import Session, Snapshot
 from onnxport._state import State
-
-_STORE_GLOBAL = dis.opmap["STORE_GLOBAL"]
-
-
-def shared_objects(model: torch.nn.Module) -> list[Any]:
-    """The model's classes, and the globals that its methods and hooks name."""
-    modules = list(model.modules())
-    kinds = {base for kind in set(map(type, modules)) for base in kind.__mro__}
-    own = [kind for kind in kinds if kind.__module__.partition(".")[0] != "torch"]
-    members = [member for kind in own for member in vars(kind).values()]
-    for module in modules:
-        members += [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
-        members += vars(module).values()
-    pending = [member for member in members if type(member) is FunctionType]
-    seen = set(pending)
-    found: dict[int, Any] = {id(kind): kind for kind in own}
-    while pending:
-        function = pending.pop()
-        named = [vars(function).get("__wrapped__")]
-        for code in nested_codes(function.__code__):
-            named += map(function.__globals__.get, code.co_names)
-            if _STORE_GLOBAL in code.co_code[::2]:
-                named.append(function.__globals__)
-        for thing in named:
-            if type(thing) is not FunctionType:
-                found[id(thing)] = thing
-            elif thing not in seen and thing.__module__ == function.__module__:
-                seen.add(thing)
-                pending.append(thing)
-    return list(found.values())
 
 
 def replaced_buffers(session: Session, state: State, before: Snapshot) -> set[str]:
