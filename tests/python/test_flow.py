@@ -219,7 +219,7 @@ def list_of_flags(x):
 
 
 def unzips(x):
-    a, b = zip(*[(r, r + 1) for r in x.unbind(1)])
+    a, b = zip(*[(r, r + 1) for r in x.unbind(1)], strict=True)
     return (torch.stack(a), torch.stack(b))
 
 

@@ -32,9 +32,6 @@ class Range(OpenTuple):
         start, step = part.item(0), part.item(1) - part.item(0)
         return bool((number - start) % step == 0 and 0 <= (number - start) // step < part.count)
 
-    def __getitem__(self, key: Any) -> Any:
-        return OpenTuple(parts_of(self))[key]
-
 
 class Once(OpenTuple):
     """Stands for an iterator, which one loop uses up."""
@@ -120,7 +117,7 @@ def _items(thing: Any) -> Computed:
 
 
 def _range(*args: Any) -> Any:
-    numbers = [n.item() if isinstance(n, Tensor) else n for n in args]
+    numbers: list[Any] = [n.item() if isinstance(n, Tensor) else n for n in args]
     if not any(map(is_size, numbers)) or not all(isinstance(n, int) for n in numbers):
         return range(*numbers)
     start, stop, step = [0, *numbers, 1] if len(numbers) == 1 else [*numbers, 1][:3]
@@ -191,7 +188,7 @@ def split(tensor: Tensor, split_size: Any = None, dim: int = 0, **sections: Any)
     if not isinstance(split_size, int):
         return None
     whole, before = tensor.shape[dim], (slice(None),) * (dim % tensor.dim())
-    count = torch.sym_max((whole + split_size - 1) // torch.sym_max(split_size, 1), 1)
+    count: Any = torch.sym_max((whole + split_size - 1) // torch.sym_max(split_size, 1), 1)
     # Products are easier to reason about than a quotient of two sizes.
     now, holds = count.node.hint if is_size(count) else count, context.session().holds
     if holds(split_size * (now - 1), "lt", whole) and holds(whole, "le", split_size * now):

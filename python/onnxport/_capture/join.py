@@ -218,7 +218,7 @@ class Joiner:
         # True and False have no join, but a packed list can hold either.
         are_flags = {type(part) for p in present for part in p[shared:]} == {bool}
         if is_plain and len(set(map(len, present))) == 1 and not (are_flags and self.may_pack):
-            return present[0][:shared] + self._join_columns(rests)
+            return [*present[0][:shared], *self._join_columns(rests)]
         if not may_pack or not (self.may_pack or not is_plain):
             raise Unjoinable
         try:
@@ -228,7 +228,7 @@ class Joiner:
 
     def _packed_alike(self, by_run: list[Any]) -> list[Any]:
         """Each run's parts as one Stretch, with the same layout in all runs."""
-        in_run = self._session.in_run
+        in_run: Callable[..., Any] = self._session.in_run
         filled = [run for run, parts in enumerate(by_run) if parts is not _Absent and parts]
         items = {r: in_run(r, lambda r=r: self._packed_singly(r, by_run[r])) for r in filled}
         packing.check_alike([item for run in filled for item in items[run]])

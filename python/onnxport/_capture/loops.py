@@ -89,6 +89,7 @@ class Loop:
             self._refuse(f"{what} differs between the passes of this loop in more than its tensors")
         self._hooks.plan.give_up_loop(self.site)
         self._session.stop()
+        raise AssertionError
 
     def fail(self, error: Exception) -> None:
         """Every way through a pass raises. In a round, that may be for its guesses."""

@@ -54,7 +54,7 @@ class Column(NamedTuple):
             return self.data
         count = self.lengths.shape[0]
         each = self.data.shape[self.axis] // torch.sym_max(count, 1)
-        context.session().require_true((self.lengths == each).all())
+        context.session().require_true(self.lengths.eq(each).all())
         return self.data.unflatten(self.axis, (count, each)).movedim(self.axis, 0)  # type: ignore[no-any-return, no-untyped-call]
 
     def shape(self) -> list[Any]:

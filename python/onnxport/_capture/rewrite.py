@@ -118,8 +118,8 @@ class _Rewriter:
             return node
         if isinstance(node, ast.Call) and (inner := _called(node, _ORDER_BLIND)):
             self._hooks[_called(inner, {"list", "tuple"}) or inner] = "unordered"
-        if isinstance(inner := _called(node, {"any", "all"}), ast.GeneratorExp):  # type: ignore[arg-type]
-            self._readers[inner] = node.func.id  # type: ignore[attr-defined]
+        if isinstance(inner := _called(node, {"any", "all"}), ast.GeneratorExp):
+            self._readers[inner] = node.func.id
         new = copy.copy(node)
         for name, field in ast.iter_fields(node):
             if name not in ("annotation", "returns", "pattern"):
@@ -130,7 +130,7 @@ class _Rewriter:
             case ast.Call(ast.Name(id="zip"), [ast.Starred(items)]):
                 new.func, new.args = _runtime("spreading", new.func), [items]
             case ast.Call():
-                hook = self._hooks.get(node, "callee")  # type: ignore[call-overload]
+                hook = self._hooks.get(node, "callee")
                 if _called(new, {"map"}) and node not in self._eager:
                     hook = "lazy_in_header" if hook == "in_header" else "lazy"
                 new.func = _runtime(hook, new.func)

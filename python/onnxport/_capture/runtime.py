@@ -142,6 +142,7 @@ def region(site: Site) -> Iterable[Any]:
     def give_up(variable: str | None) -> NoReturn:
         hooks.plan.widen(site, variable)
         hooks.session.stop()
+        raise AssertionError
 
     return Statements(Scope(hooks, site, sys._getframe(1)), give_up).steps()
 

@@ -120,8 +120,11 @@ class _Open:
         if not is_open(self):
             return self._base.__getitem__(self, key)
         if isinstance(key, slice):
-            return type(self)(parts if key == slice(None) else _sliced(parts, key))
+            return self._like(parts if key == slice(None) else _sliced(parts, key))
         return item_of(parts, self._place_of(key))
+
+    def _like(self, parts: list[Any]) -> Any:
+        return OpenList(parts) if self._base is list else OpenTuple(parts)
 
     def _place_of(self, key: Any) -> Any:
         length, place = self.__len__(), _as_index(key)
@@ -137,11 +140,11 @@ class _Open:
 
     def __add__(self, other: Any) -> Any:
         fits = isinstance(other, self._base)
-        return type(self)(parts_of(self) + parts_of(other)) if fits else NotImplemented
+        return self._like(parts_of(self) + parts_of(other)) if fits else NotImplemented
 
     def __radd__(self, other: Any) -> Any:
         fits = isinstance(other, self._base)
-        return type(self)(parts_of(other) + parts_of(self)) if fits else NotImplemented
+        return self._like(parts_of(other) + parts_of(self)) if fits else NotImplemented
 
     def __eq__(self, other: Any) -> Any:
         if not isinstance(other, self._base):
@@ -162,19 +165,19 @@ def _listed(part: Any) -> Iterator[Any]:
     return map(part.item, range(plain(part.count, "as the length of a list")))
 
 
-class OpenTuple(_Open, tuple[Any, ...]):  # type: ignore[misc]
+class OpenTuple(_Open, tuple[Any, ...]):
     __slots__ = ()
     _base = tuple
 
 
-class OpenList(_Open, list[Any]):  # type: ignore[misc]
+class OpenList(_Open, list[Any]):
     __slots__ = ()
     _base = list
 
     def extend(self, items: Any) -> None:
         list.extend(self, parts_of(items) if isinstance(items, _Open) else items)
 
-    def __iadd__(self, items: Any) -> Any:  # type: ignore[misc]
+    def __iadd__(self, items: Any) -> Any:
         self.extend(items)
         return self
 

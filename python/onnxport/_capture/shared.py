@@ -23,7 +23,7 @@ def shared_objects(model: torch.nn.Module) -> list[Any]:
     for module in modules:
         members += [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
         members += vars(module).values()
-    pending = [member for member in members if type(member) is FunctionType]
+    pending: list[Any] = [member for member in members if type(member) is FunctionType]
     pending += filter(_is_users, set(map(type, members)))
     found = {id(thing): thing for thing in (*own, *pending)}
     while pending:

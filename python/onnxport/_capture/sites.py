@@ -124,7 +124,9 @@ def _free_names(closure: ast.AST) -> set[str]:
     targets = [n.target for n in nodes if isinstance(n, ast.comprehension)]
     is_flat = not any(isinstance(n, (*SCOPES, ast.ListComp, ast.GeneratorExp)) for n in nodes[1:])
     own = {n.arg for n in nodes if isinstance(n, ast.arg)}.union(*map(stored_in, targets))
-    header = [closure.args] if isinstance(closure, ast.FunctionDef | ast.Lambda) else []
+    header: list[ast.AST] = (
+        [closure.args] if isinstance(closure, ast.FunctionDef | ast.Lambda) else []
+    )
     header += [closure.generators[0].iter] if isinstance(closure, ast.GeneratorExp) else []
     return (loaded_in(closure) - (own if is_flat else set())).union(*map(loaded_in, header))
 
