@@ -7,7 +7,7 @@ import onnx
 import pytest
 import torch
 
-from support import assert_agrees, export_sequence, run
+from support import assert_agrees, count_operators, export_sequence, run
 
 
 def plain_branch(x):
@@ -151,3 +151,32 @@ def test_values_that_leave_an_output_out_fail_and_are_reported(tmp_path):
     assert_agrees(path, model, torch.randn(1, 3, 8))
     with pytest.raises(Exception, match="the model fails on these inputs"):
         run(path, torch.full((1, 3, 8), 11.0))
+
+
+def test_a_crop_between_clamped_corners_does_not_branch_on_their_kinds(tmp_path):
+    def function(x):
+        corners = (x[0, 0] * 4).long()
+        a, b = max(corners[0], 0), min(corners[1] + 3, x.shape[0])
+        c, d = max(corners[2], 0), min(corners[3] + 9, x.shape[1])
+        e, f = max(corners[4], 0), min(corners[5] + 6, 8)
+        g = max(corners[6], 1)
+        return x[a:b, c - corners[2] : d, e : 2 * f - g]
+
+    model, path, _ = export_sequence(function, tmp_path)
+    assert count_operators(path)["Slice"] <= 3
+    for _ in range(30):
+        assert_agrees(path, model, torch.randn(3, 9, 8))
+
+
+def test_an_earlier_look_at_all_variables_does_not_widen_a_branch(tmp_path):
+    def function(x):
+        scale = len(locals())
+        if x.sum() > 0:
+            flag = bool(x.max() > 1)
+            x = x + flag
+        return x.cumsum(1) * scale
+
+    model, path, _ = export_sequence(function, tmp_path)
+    assert count_operators(path)["CumSum"] == 1
+    for factor in (-1, 0.5, 3):
+        assert_agrees(path, model, torch.rand(2, 3, 8) * factor)

@@ -13,6 +13,7 @@ from onnxport._capture.syntax import Function, compile_like
 # A constant that is replaced by the `runtime` module, so that no name is added to the user's.
 _RUNTIME = "<onnxport>"
 _ORDER_BLIND = {"sorted", "len", "max", "min", "sum"}
+_SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
 _LAZY = {"chain", "enumerate", "filter", "islice", "iter", "map", "next", "tqdm", "zip"}
 
 
@@ -92,6 +93,14 @@ def _read_at_once(node: ast.AST) -> list[ast.expr]:
     return []
 
 
+def _formula(node: ast.expr, terms: list[ast.expr]) -> str:
+    """The sums and products in `node`, over t0, t1 and so on, which stand for `terms`."""
+    if isinstance(node, ast.BinOp) and (sign := _SIGNS.get(type(node.op))):
+        return f"({_formula(node.left, terms)} {sign} {_formula(node.right, terms)})"
+    terms.append(node)
+    return f"t{len(terms) - 1}"
+
+
 def _is_movable(node: ast.AST) -> bool:
     """Whether an expression means the same inside a lambda."""
     binds = any(isinstance(n, ast.NamedExpr | ast.Await | ast.Yield) for n in ast.walk(node))
@@ -116,6 +125,10 @@ class _Rewriter:
             return self._block(node, 0, len(node)) if is_block else [*map(self.visit, node)]
         if not isinstance(node, ast.AST):
             return node
+        if isinstance(node, ast.Slice):
+            return ast.Slice(
+                self._bound(node.lower), self._bound(node.upper), self.visit(node.step)
+            )
         if isinstance(node, ast.Call) and (inner := _called(node, _ORDER_BLIND)):
             self._hooks[_called(inner, {"list", "tuple"}) or inner] = "unordered"
         if isinstance(inner := _called(node, {"any", "all"}), ast.GeneratorExp):
@@ -148,6 +161,18 @@ class _Rewriter:
             case ast.ListComp() | ast.GeneratorExp() if _is_movable(node):
                 return self._comprehension(new, self._readers.get(node))
         return new
+
+    def _bound(self, node: ast.expr | None) -> Any:
+        terms: list[ast.expr] = []
+        formula = node and _formula(node, terms)
+        is_watched = [getattr(term, "id", None) in self._watched for term in terms]
+        if node is None or not any(is_watched):
+            return self.visit(node)
+        names = ", ".join(f"t{place}" for place in range(len(terms)))
+        given = [t if lazy else self.visit(t) for t, lazy in zip(terms, is_watched, strict=True)]
+        return _runtime(
+            "slice_bound", _template(f"lambda {names}: {formula}", node)[0].value, *given
+        )
 
     def _comprehension(self, new: ast.ListComp | ast.GeneratorExp, reader: str | None) -> ast.expr:
         first = new.generators[0]

@@ -72,13 +72,18 @@ class Site:
         inner = [n for n in ast.walk(self.function) if n is not self.function]
         closures = [n for n in inner if isinstance(n, (*SCOPES, ast.GeneratorExp))]
         shared = {RESULT, *self._visible_elsewhere}.union(*map(_free_names, closures))
-        return [name for name in self.stored if name in shared or self._is_read_later(name)]
+        return [n for n in self.stored if self._is_exposed or n in shared or self._is_read_later(n)]
 
     @functools.cached_property
     def watched(self) -> set[str]:
         """The variables whose every read is in the rewritten code."""
-        is_exposed = {"locals", "vars", "eval"} & loaded_in(self.function)
-        return set() if is_exposed else {*self.live} - self._visible_elsewhere
+        return set() if self._is_exposed else {*self.live} - self._visible_elsewhere
+
+    @functools.cached_property
+    def _is_exposed(self) -> bool:
+        """Whether code from here on may look at all variables at once."""
+        readers = {"locals", "vars", "eval"} & loaded_in(self.function)
+        return any(name in self.loaded or self._is_read_later(name) for name in readers)
 
     @functools.cached_property
     def _visible_elsewhere(self) -> set[str]:
@@ -93,8 +98,6 @@ class Site:
         return {name for n in nodes if isinstance(n, kind) for name in n.names}
 
     def _is_read_later(self, name: str) -> bool:
-        if "locals" in loaded_in(self.function):
-            return True
         if isinstance(self.statements[-1], ast.Return):
             return False
         # A `break` in the `else` of a loop belongs to the loop around it.

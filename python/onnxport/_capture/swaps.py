@@ -43,7 +43,7 @@ def _while_operator(_call: Any, _op: Any, test: Any, body: Any, carried: Any, fi
 
 def _forwarding_to(target: Callable[..., Any]) -> CodeType:
     """Code that needs no globals and no closure, so that any plain function can take it."""
-    code = (lambda *args, **kwargs: "target".__call__(*args, **kwargs)).__code__  # type: ignore[attr-defined]
+    code = (lambda *args, **kwargs: "target".__call__(*args, **kwargs)).__code__  # type: ignore[operator]
     return code.replace(co_consts=tuple(target if c == "target" else c for c in code.co_consts))
 
 
