@@ -1,5 +1,6 @@
 """Buffers that a call updates. The file takes each as an input, and gives its next value."""
 
+import itertools
 from collections.abc import Iterable
 
 import torch
@@ -22,6 +23,10 @@ class State:
         self.names = {id(buffer): name for name, buffer in model.named_buffers()}  # of all buffers
         wanted = set(names)
         self.buffers = {name: buffer for name, buffer in model.named_buffers() if name in wanted}
+        for (a, first), (b, second) in itertools.combinations(self.buffers.items(), 2):
+            if _overlap(first, second):
+                message = f"the buffers `{a}` and `{b}` are state, and share memory"
+                raise _native.error("state", message, "keep one, and slice it on each call")
         # Several modules may hold one buffer.
         self._holders = {
             name: [(m, key) for m in model.modules() for key, b in m._buffers.items() if b is own]
@@ -72,3 +77,17 @@ def buffers_among(inputs: Iterable[str]) -> set[str]:
 def share_memory(a: torch.Tensor, b: torch.Tensor) -> bool:
     is_dense = a.layout == b.layout == torch.strided
     return is_dense and bool(torch._C._is_alias_of(a, b))  # type: ignore[attr-defined]
+
+
+def _overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
+    if not share_memory(a, b):
+        return False
+    marks = torch.zeros(a.untyped_storage().nbytes(), dtype=torch.bool)
+
+    def bytes_of(x: torch.Tensor) -> torch.Tensor:
+        width = x.element_size()
+        strides = [width * stride for stride in x.stride()]
+        return marks.as_strided((*x.shape, width), (*strides, 1), width * int(x.storage_offset()))
+
+    bytes_of(a).fill_(True)
+    return bool(bytes_of(b).any())

@@ -180,6 +180,7 @@ void add_arithmetic_lowerings(Table& table) {
   formula("hypot", hypot);
   formula("logaddexp", log_add_exp);
   formula("xlogy.Tensor xlogy.Scalar_Other xlogy.Scalar_Self", xlogy);
+  formula("special_xlogy special_xlogy.other_scalar special_xlogy.self_scalar", xlogy);
   formula("special_xlog1py special_xlog1py.other_scalar special_xlog1py.self_scalar", xlog1py);
   formula("ldexp.Tensor", ldexp);
   formula("heaviside", heaviside);

@@ -1,4 +1,7 @@
 // Loss functions, which models also use as distances and scores.
+#include <numbers>
+
+#include "aten/complex_calls.h"
 #include "aten/movement.h"
 #include "aten/numerics.h"
 #include "aten/table.h"
@@ -52,6 +55,35 @@ Val margin_ranking(Val a, Val b, Val sign, double margin, int64_t reduction) {
 Val hinge_embedding(Val x, Val sign, double margin, int64_t reduction) {
   return reduced(where(equal(sign, 1), 0, maximum(margin - x, 0)) + where(equal(sign, -1), 0, x),
                  reduction);
+}
+
+Val cosine_embedding(Val a, Val b, Unpromoted sign, double margin, int64_t reduction) {
+  const auto dot = [](Val x, Val y) { return reduce("ReduceSum", x * y, {x.rank() - 1}, false); };
+  const Val cosine = dot(a, b) / op("Sqrt", {(dot(a, a) + 1e-12) * (dot(b, b) + 1e-12)});
+  const Val side = cast(sign, cosine.dtype());
+  const Val apart = where(equal(side, -1), maximum(cosine - margin, 0), 0);
+  return reduced(where(equal(side, 1), 1 - cosine, apart), reduction);
+}
+
+Val triplet_margin(Val anchor, Val near, Val far, double margin, double order, double nudge,
+                   bool swap, int64_t reduction) {
+  const auto distance = [&](Val a, Val b) {
+    return lowered(
+        "linalg_vector_norm",
+        {{a - b + nudge}, {Expr::real(order)}, {std::vector<Arg>{{Expr(-1)}}}, {Expr(0)}});
+  };
+  const Val gap =
+      swap ? minimum(distance(anchor, far), distance(near, far)) : distance(anchor, far);
+  return reduced(maximum(margin + distance(anchor, near) - gap, 0), reduction);
+}
+
+Val poisson(Val x, Val count, bool is_logarithm, bool with_stirling, double nudge,
+            int64_t reduction) {
+  const Val losses = is_logarithm ? op("Exp", {x}) - count * x : x - count * op("Log", {x + nudge});
+  if (!with_stirling) return reduced(losses, reduction);
+  const Val log_factorial =
+      count * op("Log", {count}) - count + 0.5 * op("Log", {2 * std::numbers::pi * count});
+  return reduced(losses + where(count <= 1, 0, log_factorial), reduction);
 }
 
 Val kl_div(Val log_q, Val target, int64_t reduction, bool is_logarithm) {
@@ -114,6 +146,9 @@ void add_loss_lowerings(Table& table) {
   table.add("soft_margin_loss", soft_margin, Promote::Arithmetic);
   table.add("margin_ranking_loss", margin_ranking, Promote::Arithmetic);
   table.add("hinge_embedding_loss", hinge_embedding, Promote::Arithmetic);
+  table.add("cosine_embedding_loss", cosine_embedding, Promote::Arithmetic);
+  table.add("triplet_margin_loss", triplet_margin, Promote::Arithmetic);
+  table.add("poisson_nll_loss", poisson, Promote::Arithmetic);
   table.add("kl_div", kl_div, Promote::Arithmetic);
 }
 

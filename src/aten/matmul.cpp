@@ -5,11 +5,7 @@
 namespace onnxport {
 namespace {
 
-Val matmul(Val a, Val b) {
-  // ONNX Runtime's optimizer gets the product of a transposed matrix and a vector wrong.
-  if (a.rank() > 1 && b.rank() == 1) return squeeze(matmul(a, unsqueeze(b, 1)), -1);
-  return op("MatMul", {a, b});
-}
+Val matmul(Val a, Val b) { return op("MatMul", {a, b}); }
 
 Val outer(Val a, Val b) { return unsqueeze(a, 1) * b; }
 

@@ -210,6 +210,17 @@ Val diff(Val x, int64_t order, int64_t axis, Val before, Val after) {
   return x;
 }
 
+/// The area between each two neighbours. `spacing` is their distance, or a tensor of positions.
+Val trapezoids(Val y, const Arg& spacing, int64_t axis) {
+  y = full_precision(y);
+  axis = axis_in(y, axis) - y.rank();
+  const Val heights = (slice(y, axis, 1) + slice(y, axis, 0, -1)) * 0.5;
+  if (const auto* step = spacing.get<Expr>()) return heights * *step;
+  const Val x = cast(*spacing.get<Val>(), y.dtype());
+  const Val places = x.rank() == 1 ? along(x, y.rank() + axis, y.rank()) : with_rank(x, y.rank());
+  return heights * diff(places, 1, axis, {}, {});
+}
+
 }  // namespace
 
 void add_reduction_lowerings(Table& table) {
@@ -248,6 +259,13 @@ void add_reduction_lowerings(Table& table) {
   formula("corrcoef", corrcoef);
   formula("pairwise_distance", pairwise_distance);
   formula("cosine_similarity", cosine_similarity);
+  formula(
+      "trapezoid.x trapezoid.dx trapz.x trapz.dx", +[](Val y, const Arg& x, int64_t axis) {
+        return sum(trapezoids(y, x, axis), {axis}, false);
+      });
+  formula(
+      "cumulative_trapezoid.x cumulative_trapezoid.dx",
+      +[](Val y, const Arg& x, int64_t axis) { return cumsum(trapezoids(y, x, axis), axis); });
   table.add("diff", diff, Promote::ToResult);
   table.add("count_nonzero count_nonzero.dim_IntList", count_nonzero);
 

@@ -51,7 +51,7 @@ std::vector<std::string> fit_target(Model& model, Facts& facts, const ExportOpti
   const bool moves = options.opset.value_or(kOpset) != kOpset;
   if (moves) opset::lower(model, facts, static_cast<int>(*options.opset));
   const opset::Retyped retyped = opset::fit_kernels(model, facts, opset::onnxruntime_kernels());
-  if (moves || retyped.nodes > 0) {
+  if (moves || retyped.nodes + retyped.products > 0) {
     assign_names(model);
     make_writable(model);
   }

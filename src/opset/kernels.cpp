@@ -8,6 +8,20 @@ namespace {
 
 constexpr size_t kMostPlaces = 3;
 
+/// 0 unless the type is known.
+size_t rank_of(const Value& x) {
+  return x.type.ranked && x.type.dtype != DType::Unknown ? x.type.shape.size() : 0;
+}
+
+/// ONNX Runtime's optimizer gets the product of a transposed matrix and a vector wrong, and finds
+/// the Transpose behind casts and factors. With a column for the vector it is right.
+bool may_be_misfused(const Node& node) {
+  if (node.op != "MatMul" || find_schema(node) == nullptr || node.inputs.size() != 2) return false;
+  const Value *matrix = node.inputs[0], *vector = node.inputs[1];
+  return matrix != nullptr && vector != nullptr && matrix->producer != nullptr &&
+         !matrix->constant && rank_of(*matrix) > 1 && rank_of(*vector) == 1;
+}
+
 class Fitter {
  public:
   Fitter(Model& model, Facts& facts, const KernelTable& kernels)
@@ -21,12 +35,13 @@ class Fitter {
     std::vector<Node*> nodes;
     nodes.reserve(graph.nodes.size());
     for (Node* node : graph.nodes)
-      for (Node* each : fitted(*node)) nodes.push_back(each);
+      for (Node* safe : safe_from_fusion(*node))
+        for (Node* each : fitted(*safe)) nodes.push_back(each);
     graph.nodes = std::move(nodes);
   }
 
   Retyped report() const {
-    Retyped retyped{.nodes = retyped_};
+    Retyped retyped{.nodes = retyped_, .products = products_};
     for (const auto& [change, places] : losses_) {
       const size_t more = places.size() - std::min(places.size(), kMostPlaces);
       retyped.notes.push_back(fmt::format(
@@ -44,6 +59,17 @@ class Fitter {
              fmt::format(" {} ", entry.second.types).find(fmt::format(" {} ", name_of(dtype))) !=
                  std::string::npos;
     });
+  }
+
+  std::vector<Node*> safe_from_fusion(Node& node) {
+    if (!may_be_misfused(node)) return {&node};
+    ++products_;
+    Rewrite n(context_, node);
+    const Val product = op("MatMul", {n.input(0), unsqueeze(n.input(1), 1)});
+    std::vector<Node*> nodes;
+    for (Node* built : n.finish({squeeze(product, product.rank() - 1)}))
+      nodes = std::move(nodes) + convert(context_, *built, opset_);
+    return nodes;
   }
 
   std::vector<Node*> fitted(Node& node) {
@@ -87,7 +113,7 @@ class Fitter {
   std::string_view runtime_;
   std::unordered_multimap<std::string_view, MissingKernel> missing_;
   std::map<std::pair<const Value*, DType>, Value*> casts_;  // in the present graph
-  size_t retyped_ = 0;
+  size_t retyped_ = 0, products_ = 0;
   std::map<std::string, std::vector<std::string>> losses_;
 };
 

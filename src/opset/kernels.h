@@ -1,4 +1,4 @@
-// Element types that ONNX allows and a runtime has no kernel for.
+// Nodes that ONNX allows and a runtime has no kernel for, or a wrong one.
 #pragma once
 
 #include <span>
@@ -24,6 +24,8 @@ KernelTable onnxruntime_kernels();
 
 struct Retyped {
   size_t nodes = 0;
+  /// Products with a vector, which now take it as a column.
+  size_t products = 0;
   /// Lines for the report, which name the places where precision may be lost.
   std::vector<std::string> notes;
 };

@@ -481,6 +481,12 @@ FORMULAS = {
         lambda x: coarse(x).mode(keepdim=True),
     ],
     "diff": [lambda x: x.diff(dim=1), lambda x: x.diff(2, prepend=x), lambda x: (x > 0).diff()],
+    "trapezoids": [
+        lambda x: torch.trapezoid(x, dx=0.5, dim=1),
+        lambda x: torch.trapezoid(x, x.cumsum(2)),
+        lambda x: torch.cumulative_trapezoid(x, dim=-1),
+        lambda x: torch.cumulative_trapezoid(x, torch.arange(4.0) ** 2),
+    ],
     "running_extremes": [lambda x: whole(x).cummax(1), lambda x: x.cummin(1)],
     "quantiles": [
         lambda x: x.quantile(0.3),
@@ -522,6 +528,16 @@ FORMULAS = {
         lambda x: F.soft_margin_loss(x, x.cos().sign()),
         lambda x: F.margin_ranking_loss(x, x.cos(), x.sign(), 0.5),
         lambda x: F.hinge_embedding_loss(x, x.cos().sign()),
+    ],
+    "embedding_losses": [
+        lambda x: F.cosine_embedding_loss(x[0], x[0].cos(), x[0, :, 0].sign(), 0.1),
+        lambda x: F.triplet_margin_loss(x, x.cos(), -x, reduction="none"),
+        lambda x: F.triplet_margin_loss(x, x.cos(), x.sin(), 0.5, 1, swap=True),
+    ],
+    "count_losses": [
+        lambda x: F.poisson_nll_loss(x, x.abs()),
+        lambda x: F.poisson_nll_loss(x.abs() + 1, x * x, False, True, reduction="none"),
+        lambda x: torch.special.xlogy(x, x.abs() + 1),
     ],
     "divergence": [
         lambda x: F.kl_div(x, x.relu(), reduction="sum"),

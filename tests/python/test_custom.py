@@ -123,6 +123,12 @@ def test_pytorchs_own_operators_can_be_substituted(path):
     assert "Abs" in [node.op_type for node in onnx.load(path).graph.node]
 
 
+def test_a_substitute_with_other_parameters_is_named(path):
+    onnxport.substitute(torch.ops.aten.sin)(lambda x, other: x)
+    with pytest.raises(onnxport.Error, match=r"substitute does not fit this call: .*'other'"):
+        onnxport.export(Call(torch.sin), torch.ones(2), path)
+
+
 def test_a_wrong_substitute_fails_verification(path):
     onnxport.substitute(opaque)(lambda x, scale: x * scale)
     with pytest.raises(onnxport.Error, match="verification-failed"):

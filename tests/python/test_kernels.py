@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import onnxport
-from files import converted, outputs, parsed, saved
+from files import converted, floats, outputs, parsed, saved
 from support import Call, assert_agrees
 
 ROOT = Path(__file__).parents[2]
@@ -81,6 +81,29 @@ def test_convert_keeps_what_the_runtime_can_run(tmp_path):
         "g (float16[N] x, double[N] d) => (float16[N] y, double[N] e) { y = Erf(x) e = Elu(d) }"
     )
     assert [node.op_type for node in converted(source, tmp_path).graph.node] == ["Erf", "Elu"]
+
+
+@pytest.mark.parametrize("opset", [None, 11])
+@pytest.mark.parametrize(
+    "between",
+    [
+        "m = Concat<axis=0>(t)",
+        "m = Identity(t)",
+        "c = Constant<value_float=1.0>() m = Mul(t, c)",
+    ],
+)
+def test_convert_writes_no_product_that_the_runtime_fuses_wrongly(between, opset, tmp_path):
+    body = f"t = Transpose(a) {between} y = MatMul(m, v)"
+    source = parsed(f"g (float[3,4] a, float[3] v) => (float[4] y) {{ {body} }}")
+    a, v = floats(3, 4), floats(3)
+    (y,) = outputs(converted(source, tmp_path, opset=opset), a=a, v=v)
+    np.testing.assert_allclose(y, a.T @ v, atol=1e-5)
+
+
+def test_export_writes_no_product_that_the_runtime_fuses_wrongly(path):
+    model = Call(lambda x: (x.T @ x[:, 0], torch.addmv(x[0], x.T * 2, x[:, 1]), x.T @ x[:, 2]))
+    onnxport.export(model, torch.randn(3, 4), path, shapes={"x": "N,4"}, verify=False)
+    assert_agrees(path, model, torch.randn(5, 4))
 
 
 def test_table_lists_what_the_installed_runtime_lacks():

@@ -551,7 +551,7 @@ def test_scale_just_under_a_whole_size_passes_shape_inference(tmp_path):
         (lambda x: F.dropout(x, 0.5), "eval"),
         (lambda x: ops.nms(boxes(x).double(), x[0, 0, 0].double(), 0.5), "float32"),
         (lambda x: F.scaled_dot_product_attention(x, x, x, dropout_p=0.5), "dropout_p"),
-        (lambda x: F.batch_norm(x, torch.zeros(4), torch.ones(4), training=True), "eval"),
+        (lambda x: F.batch_norm(x, VARIANCE, VARIANCE, training=True), "register_buffer"),
     ],
 )
 def test_refusal_says_what_to_do(function, advice, tmp_path):

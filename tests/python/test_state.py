@@ -102,6 +102,43 @@ def test_an_older_view_of_state_is_refused(path):
         onnxport.export(model, torch.ones(2, 8), path, verify=False)
 
 
+def test_state_may_share_a_storage_but_no_element(path):
+    def step(self, x):
+        self.level += x[0]
+        self.plain += 1
+
+    model, both = Stateful(step), torch.ones(8, 2)
+    del model.plain
+    model.level = both[:, 0]
+    model.register_buffer("plain", both[:, 1])
+    assert len(onnxport.export(model, torch.ones(2, 8), path).inputs) == 3
+    model.plain = both.flatten()[:8]
+    with pytest.raises(onnxport.Error, match="`level` and `plain` are state, and share memory"):
+        onnxport.export(model, torch.ones(2, 8), path, verify=False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "momentum"),
+    [(torch.nn.BatchNorm1d, 0.3), (torch.nn.BatchNorm1d, None), (torch.nn.InstanceNorm1d, 0.3)],
+)
+def test_running_statistics_are_state(kind, momentum, path):
+    class Adapting(kind):
+        def train(self, mode=True):
+            return super().train(True)
+
+    model = Adapting(4, momentum=momentum, affine=True, track_running_stats=True)
+    report = onnxport.export(
+        model, torch.randn(2, 4, 6), path, shapes={"input": "B,4,T"}, ranges={"T": (2, 16)}
+    )
+    buffers = [model.get_buffer(port.name.removeprefix("state.")) for port in report.inputs[1:]]
+    assert len(buffers) >= 2
+    state = [buffer.clone() for buffer in buffers]
+    for batch, length in ((1, 2), (3, 9), (2, 5)):
+        x = torch.randn(batch, 4, length) + 2
+        y, *state = map(torch.from_numpy, run(path, x, *state))
+        torch.testing.assert_close((y, state), (model(x), buffers), rtol=1e-4, atol=1e-4)
+
+
 def test_a_write_that_changes_nothing_is_no_state(path):
     model = Stateful(lambda self, x: self.level.clamp_(max=5))
     assert len(onnxport.export(model, torch.ones(2, 8), path).inputs) == 1

@@ -186,8 +186,21 @@ class Saving(torch.nn.Module):
         return x
 
 
+class Forking(torch.nn.Module):
+    """Only verification, which runs without gradients, would reach the fork."""
+
+    def __init__(self, file):
+        super().__init__()
+        self.saving = Saving(file)
+
+    def forward(self, x):
+        if torch.is_grad_enabled():
+            return x
+        return torch.jit._async.wait(torch.jit._async.fork(self.saving, x))
+
+
 def test_a_file_that_runs_code_of_its_own_is_refused(tmp_path, path):
-    for model in (Restoring(), Saving(tmp_path / "marker")):
+    for model in (Restoring(), Saving(tmp_path / "marker"), Forking(tmp_path / "marker")):
         saved = save_script(tmp_path / "m.pt", model)
         assert refusal(saved, path, shapes={"x": "N"}).code == "pickled"
     assert not (tmp_path / "marker").exists()
@@ -195,5 +208,5 @@ def test_a_file_that_runs_code_of_its_own_is_refused(tmp_path, path):
 
 def test_a_pytorch_without_the_loader_is_named(tmp_path, path, monkeypatch):
     saved = save_script(tmp_path / "m.pt", Frozen())
-    monkeypatch.setitem(sys.modules, "torch.jit._serialization", None)
+    monkeypatch.setitem(sys.modules, "torch.jit._recursive", None)
     assert refusal(saved, path, shapes={"x": "B,T"}).code == "no-torchscript"

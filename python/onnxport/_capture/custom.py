@@ -48,9 +48,16 @@ def python_kernel(op: Any, args: Any) -> Any:
 def call_substitute(
     session: Session, given: Substitute, original: Callable[..., Any], args: Any, kwargs: Any
 ) -> Any:
+    try:
+        arguments = inspect.signature(given.function).bind(*args, **kwargs)
+    except TypeError as error:
+        message = f"the substitute does not fit this call: {error}"
+        session.refuse("bad-substitute", message, "give it the parameters of the original")
+    except ValueError:  # a function in C has no signature
+        if given.node is not None:
+            raise
     if given.node is None:
         return given.function(*args, **kwargs)
-    arguments = inspect.signature(given.function).bind(*args, **kwargs)
     arguments.apply_defaults()
     inputs: list[torch.Tensor | None] = []
     attributes = {}

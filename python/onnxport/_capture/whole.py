@@ -11,6 +11,7 @@ from torch import Tensor
 
 from onnxport._capture import indexing, iterables
 from onnxport._capture.creation import tensor_from
+from onnxport._capture.statistics import with_updates
 from onnxport._native import Session
 
 aten = torch.ops.aten
@@ -153,6 +154,7 @@ ALWAYS_WHOLE: dict[Any, Callable[..., Any]] = {
     Tensor.data.__set__: _set_data,  # type: ignore[attr-defined]
     Tensor.__repr__: _as_text(repr),
     Tensor.__format__: _as_text(format),
+    **{norm: with_updates(norm) for norm in (torch.batch_norm, torch.instance_norm)},
 }
 WHOLE: dict[Any, Callable[..., Any]] = {
     Tensor.shape.__get__: _size,  # type: ignore[attr-defined]

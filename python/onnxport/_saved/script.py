@@ -1,6 +1,5 @@
 """TorchScript files and modules, which capture follows as the Python that they translate to."""
 
-import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -54,8 +53,10 @@ def _with_lists(tree: Any) -> Any:
 
 def _load(path: Path) -> Any:
     try:
-        from torch.jit._serialization import load
-    except ImportError:
+        from torch.jit._recursive import wrap_cpp_module
+
+        load: Any = torch._C.import_ir_module
+    except (ImportError, AttributeError):
         message = f"PyTorch {torch.__version__} no longer loads TorchScript"
         advice = "convert the file with PyTorch 2.13 to 2.16"
         raise _native.error("no-torchscript", message, advice, usage=True) from None
@@ -65,13 +66,16 @@ def _load(path: Path) -> Any:
             raise _runs_code("has a `__setstate__`, which would run as it loads")
         if b"ops.torchvision." in code:
             __import__("torchvision")
-        with warnings.catch_warnings(action="ignore"):
-            module = load(path, "cpu")  # type: ignore[no-untyped-call]
+        unit: Any = torch._C.CompilationUnit()
+        loaded = load(unit, str(path), torch.device("cpu"), {}, False)
+        # A fork, an interface or a `with` reaches code that `forward` does not show.
+        graphs = "".join(str(function.graph) for function in unit.get_functions())
+        for name in _FILE_OPERATORS:
+            if f"= {name}(" in graphs:
+                raise _runs_code(f"uses `{name}`, which opens files")
+        module = wrap_cpp_module(loaded)  # type: ignore[no-untyped-call]
     if not module._c._has_method("forward"):
         raise _native.error("no-model", "the TorchScript module has no `forward`", "", usage=True)
-    graph = module.forward.inlined_graph
-    for name in filter(graph.findAllNodes, _FILE_OPERATORS):
-        raise _runs_code(f"uses `{name}`, which opens files")
     return module
 
 
