@@ -17,7 +17,7 @@ Session* Session::active() { return active_session; }
 void Session::attach(const nb::object& hooks) {
   hooks_ = hooks;
   locator_.emplace(hooks.attr("root"), nb::dict(hooks.attr("module_names")), hooks.attr("meet"));
-  tracker_.emplace(hooks.attr("name_of_older"));
+  tracker_.emplace(hooks.attr("name_of_older"), hooks.attr("outside_inference"));
 }
 
 void Session::begin_attempt(const std::vector<nb::object>& inputs) {

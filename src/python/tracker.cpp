@@ -17,8 +17,9 @@ nb::object stand_in_for(const TensorType& type, const Point& point, nb::handle n
       shape, nb::arg("dtype") = dtype);
 }
 
-Tracker::Tracker(nb::object name_of_older)
+Tracker::Tracker(nb::object name_of_older, nb::object outside_inference)
     : name_of_older_(std::move(name_of_older)),
+      outside_inference_(std::move(outside_inference)),
       tensor_class_(nb::module_::import_("torch").attr("Tensor")) {}
 
 void Tracker::start_attempt(Recorder& recorder) {
@@ -99,7 +100,7 @@ nb::object Tracker::at_present_sizes(nb::handle tensor) {
   };
   // PyTorch does not take an inference tensor as the view of a normal one.
   if (nb::cast<bool>(tensor.attr("is_inference")())) return make();
-  return nb::module_::import_("torch").attr("inference_mode")(false)(nb::cpp_function(make))();
+  return outside_inference_(nb::cpp_function(make), nb::tuple(), nb::dict());
 }
 
 }  // namespace onnxport::python

@@ -18,7 +18,7 @@ class Tracker {
  public:
   /// `name_of_older` gives the name, which may be empty, of a tensor that existed before the
   /// model was called, and None for any other.
-  explicit Tracker(nanobind::object name_of_older);
+  Tracker(nanobind::object name_of_older, nanobind::object outside_inference);
 
   /// Constants of earlier attempts may sit in caches, so they stay usable. Nothing else does.
   void start_attempt(Recorder& recorder);
@@ -54,7 +54,7 @@ class Tracker {
 
   Entry& entry_of(nanobind::handle tensor);
 
-  nanobind::object name_of_older_;
+  nanobind::object name_of_older_, outside_inference_;
   nanobind::object tensor_class_;
   Recorder* recorder_ = nullptr;
   size_t attempt_ = 0;

@@ -180,11 +180,25 @@ void Memory::prepare_write(Place& place, bool traced) {
   if (storage.has_repeats) throw overlapping_write();
   if (traced && !storage.contents) storage.contents = read(place.root());
   for_each_twin(storage, [&](const std::shared_ptr<Storage>& twin) {
-    if (twin->unknown) return;
-    twin->unknown = std::make_shared<Error>(uncertain_alias());
-    lost_.push_back(twin);
+    if (!twin->unknown) lose({{twin, std::make_shared<Error>(uncertain_alias())}});
   });
   if (Place* reached = reached_from(place)) prepare_write(*reached, traced);
+}
+
+void Memory::lose(const Losses& losses) {
+  for (const auto& [storage, reason] : losses) {
+    if (storage->unknown) continue;
+    storage->unknown = reason;
+    lost_.push_back(storage);
+  }
+}
+
+Losses Memory::recover(size_t kept) {
+  Losses losses;
+  for (size_t i = kept; i < lost_.size(); ++i)
+    losses.emplace_back(lost_[i], std::exchange(lost_[i]->unknown, nullptr));
+  lost_.resize(kept);
+  return losses;
 }
 
 void Memory::write(Place& place, Val value) {

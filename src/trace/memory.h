@@ -57,6 +57,9 @@ using PlacePtr = std::shared_ptr<Place>;
 /// The contents of storages, as saved or written during one branch.
 using Contents = std::vector<std::pair<std::shared_ptr<Storage>, Val>>;
 
+/// Storages that became unreadable, and why.
+using Losses = std::vector<std::pair<std::shared_ptr<Storage>, std::shared_ptr<const Error>>>;
+
 class Memory {
  public:
   PlacePtr fresh(Val contents);
@@ -79,6 +82,9 @@ class Memory {
   void prepare_write(Place& place, bool traced);
   /// The storages that a write to a twin made unreadable, in that order.
   const std::vector<std::shared_ptr<Storage>>& lost() const { return lost_; }
+  void lose(const Losses& losses);
+  /// Makes all but the first `kept` of them readable again.
+  Losses recover(size_t kept);
   static bool touches_preexisting(Place& place);
 
   /// From here on, remembers what older storages held before their first write.

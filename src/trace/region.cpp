@@ -20,6 +20,7 @@ Region::Region(Recorder& recorder)
       facts_(recorder.facts()),
       assumed_before_(facts_.assumed().size()),
       required_before_(facts_.requirements().size()),
+      lost_before_(recorder.memory().lost().size()),
       entry_(facts_.point()),
       older_(recorder.sources()) {
   recorder_.regions_.push_back(this);
@@ -198,13 +199,15 @@ void Region::finish_run() {
   cursor_->run = runs_.size();
   std::vector<Cond> conds = part(facts_.assumed(), static_cast<int64_t>(assumed_before_));
   runs_.push_back({std::move(conds), end_run(Fork::State::Finished), facts_.point(),
-                   recorder_.epoch_, recorder_.sources(), cursor_});
+                   recorder_.epoch_, recorder_.sources(), cursor_,
+                   recorder_.memory_.recover(lost_before_)});
 }
 
 void Region::fail_run() {
   refusal_.reset();
   while (cursor_->branch) descend();
   end_run(Fork::State::Failed);
+  recorder_.memory_.recover(lost_before_);
 }
 
 void Region::abandon() {
@@ -231,7 +234,9 @@ void Region::in_run(size_t run, const std::function<void()>& visit) {
   facts_.move_to(runs_[run].point);
   for (const auto& [storage, contents] : runs_[run].written)
     recorder_.memory_.store(storage, contents);
+  recorder_.memory_.lose(runs_[run].lost);
   visit();
+  recorder_.memory_.recover(lost_before_);
   recorder_.memory_.roll_back();
   facts_.move_to(here);
 }
@@ -300,6 +305,7 @@ void Region::close() {
       joined.emplace_back(entry.first, join(by_run));
     }
   }
+  for (const Run& run : runs_) recorder_.memory_.lose(run.lost);
   if (!runs_.empty()) record_outcomes(root_);
   leave();
   for (const auto& [storage, contents] : joined) recorder_.memory_.store(storage, contents);

@@ -64,6 +64,7 @@ class Region final : public Merge {
     size_t epoch;
     OpenBuilder::Sources sources;
     Fork* leaf;
+    Losses lost;
   };
 
   bool is_older(Expr e) const override;
@@ -82,6 +83,7 @@ class Region final : public Merge {
   Facts& facts_;
   size_t assumed_before_, required_before_;
   std::vector<Requirement> aside_;
+  size_t lost_before_;
   Point entry_;
   OpenBuilder::Sources older_;
   Fork root_;

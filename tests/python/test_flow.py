@@ -248,7 +248,35 @@ def writes_to_old_or_new(x):
     return a
 
 
+def writes_on_the_other_side(x):
+    a = x + 1
+    if x.shape[0] > 1:
+        if x.sum() > 0:
+            a = x * 2
+    else:
+        a.clamp_(max=0)
+    return a
+
+
+def swaps_sizes(x):
+    n, m = x.shape[1], x.shape[0]
+    for row in x.unbind(1):
+        if row.sum() > 0:
+            n, m = m, n
+        m += 1
+    return x + n - 2 * m
+
+
+TABLE = torch.randn(64, 8)
+
+
+def views_a_slice_of_a_table(x):
+    table = TABLE[: x.shape[1]]
+    return x + table[14] if x.shape[1] > 14 else x - table[0]
+
+
 FOLLOWED = [
+    *(writes_on_the_other_side, swaps_sizes, views_a_slice_of_a_table),
     *(remainder_of_one, whole_reciprocal, view_of_a_joined_constant, draws_in_a_branch),
     *(global_of_another_module, attribute_of_a_module, mutable_default),
     *(attribute_of_a_function, global_of_a_method, inside_a_partial, listed_before_a_write),
@@ -262,7 +290,7 @@ FOLLOWED = [
 @pytest.mark.parametrize("function", FOLLOWED)
 def test_what_is_followed(function, tmp_path):
     model, path, _ = export_sequence(function, tmp_path)
-    for size in flow_trials.SIZES:
+    for size in [*flow_trials.SIZES, (2, 17)]:
         assert_agrees(path, model, torch.randn(*size, 8))
 
 
@@ -310,6 +338,14 @@ def grows_what_it_goes_over(x):
         if n == 1:
             rows.append(r)
     return x + n
+
+
+def changes_what_it_goes_back_over(x):
+    rows, total = rows_of(x), 0
+    for row in reversed(rows):
+        total = total + row
+        rows[0] = row * 2
+    return total
 
 
 def reads_an_iterator_twice(x):
@@ -418,6 +454,7 @@ REFUSED = {
         draws_from_numpys_module,
         counts_in_bytes,
         grows_what_it_goes_over,
+        changes_what_it_goes_back_over,
         reads_an_iterator_twice,
         grows_a_string,
     ],

@@ -138,6 +138,11 @@ def _enumerate(iterable: Any, start: Any = 0) -> Any:
     return Once([Computed(items.count, lambda i: (start + i, items.item(i)))])
 
 
+def _reversed(sequence: Any) -> Any:
+    items = _items(sequence)
+    return Once([Computed(items.count, lambda i: items.item(items.count - 1 - i))])
+
+
 def mapped(function: Any, *iterables: Any) -> Any:
     """`map`, which calls the function when a loop asks for an item."""
     rows = _items(_zip(*iterables))
@@ -151,7 +156,7 @@ def _as(kind: type) -> Callable[..., Any]:
 _ON_OPEN: dict[int, Callable[..., Any]] = {
     id(zip): _zip,
     id(enumerate): _enumerate,
-    id(reversed): lambda thing: _as(OpenTuple)(thing)[::-1],
+    id(reversed): _reversed,
     id(list): _as(OpenList),
     id(tuple): _as(OpenTuple),
 }

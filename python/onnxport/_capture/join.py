@@ -110,7 +110,7 @@ class Joiner:
             return thing.dtype, thing.dim()
         if isinstance(thing, _VALUES):
             return type(thing), thing
-        if isinstance(thing, tuple):
+        if isinstance(thing, tuple | int | float):
             return _base_of(thing)
         if callable(thing):
             return _behaviour_of(thing)
