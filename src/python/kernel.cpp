@@ -26,6 +26,14 @@ Lowered try_to_lower(const Call& call, Vals& values) {
   }
 }
 
+/// The file gives NaN where these raise.
+bool raises_on_values(const Schema& schema) {
+  static const std::vector<std::string> stems = {
+      "cholesky",         "inverse",      "linalg_cholesky",  "linalg_inv",
+      "linalg_lu_factor", "linalg_solve", "linalg_tensorinv", "linalg_tensorsolve"};
+  return contains(stems, schema.stem);
+}
+
 bool holds_indices(nb::handle tensor) { return !is_float(dtype_from(tensor.attr("dtype"))); }
 
 /// What a kernel would have given, for one that rejected made-up values.
@@ -101,6 +109,9 @@ nb::object run_at_legal_sizes(Session& session, nb::handle op, Call call, const 
   for (const nb::object& operand : operands)
     if (session.tracker().count_use(operand) == kMostUnrolledUses + 1)
       session.hooks().attr("before_reuse")();
+  if (raises_on_values(Schema::of(op)) && nb::cast<bool>(session.hooks().attr("may_catch")()))
+    throw Error("caught-exception", "the model may catch an error that depends on this matrix")
+        .help("use the function's `_ex` form, and test its `info` with `if`");
   session.kernel_ran = false;
   if (nb::object result = without_kernel(session, op, call, operands)) return result;
   for (;;) {

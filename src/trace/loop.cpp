@@ -120,19 +120,16 @@ bool Loop::has_lost_older() const {
                              [&](const auto& storage) { return storage->born <= opened_; });
 }
 
-Expr Loop::at_index(Expr e, Expr index) const {
-  return substitute(e, [&](Expr symbol) { return symbol == this->index() ? index : symbol; });
-}
-
 /// Tries in turn: the same in each pass, a fixed step, and the same from the second pass on.
 std::optional<Expr> Loop::formula(Expr first, Expr now, Expr next, Role role) {
   const bool is_fixed = now == first;
   const auto known = guess_.formulas.find(now);
-  if (!is_fixed && (known == guess_.formulas.end() || at_index(now, 0) != first)) return {};
+  if (!is_fixed && (known == guess_.formulas.end() || builder_.at_index(now, 0) != first))
+    return {};
   bool holds = false, may_step = false;
   inside([&] {
-    holds = now.sort() == Sort::Real ? next == at_index(now, index() + 1)
-                                     : facts_.equal(next, at_index(now, index() + 1));
+    holds = now.sort() == Sort::Real ? next == builder_.at_index(now, index() + 1)
+                                     : facts_.equal(next, builder_.at_index(now, index() + 1));
     next = facts_.simplify(next);
     may_step = !holds && is_fixed && role != Role::Label && now.sort() == Sort::Int &&
                !builder_.varies(next - now) &&

@@ -53,7 +53,6 @@ class Loop final : public Merge {
   bool is_older(Expr e) const override { return !builder_.varies(e); }
   void inside(const std::function<void()>& visit);
   void move_to_a_pass();
-  Expr at_index(Expr e, Expr index) const;
   std::optional<Expr> formula(Expr first, Expr now, Expr next, Role role);
   Expr carried_number(Expr first, Expr now, Expr next, Role role);
   Val carried_tensor(Val first, Val next, const TensorType& type);

@@ -74,6 +74,25 @@ def test_an_exception_in_a_rewritten_function_has_the_users_line(tmp_path):
     assert (where.path, where.line) == (__file__, function.__code__.co_firstlineno + 3)
 
 
+def test_a_caught_error_that_depends_on_values_is_refused(tmp_path):
+    def caught(x):
+        square = x[0].T @ x[0] + torch.eye(8) * x[0, 0, 0].abs()
+        try:
+            return torch.linalg.cholesky(square)
+        except RuntimeError:
+            return square
+
+    def tested(x):
+        square = torch.eye(8) * x[0, 0, 0]
+        factor, info = torch.linalg.cholesky_ex(square)
+        return square if info else factor
+
+    assert_refused("caught-exception", caught, tmp_path)
+    model, path, _ = export_sequence(tested, tmp_path)
+    for first in (4.0, -1.0):
+        assert_agrees(path, model, torch.full((1, 2, 8), first))
+
+
 def pieces(x):
     for start in range(0, x.shape[1], 2):
         yield x[:, start : start + 2]

@@ -29,6 +29,8 @@ from onnxport._capture.writes import functional_twin, write_result
 from onnxport._state import State, share_memory
 from onnxport._substitutes import SUBSTITUTES
 
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+
 
 class Stop(BaseException):
     """Ends an attempt. It is no Exception, so that the model's handlers let it pass."""
@@ -170,11 +172,14 @@ class Hooks:
         del self.lacking[known:]  # to name the user's operator, not a part of it
         return NotImplemented
 
+    @staticmethod
+    def is_composite(op: Any) -> bool:
+        return torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), _COMPOSITE)
+
     def _decompose_as_pytorch(self, op: Any, args: Any, kwargs: Any, is_fixed: bool) -> Any:
-        composite = torch._C.DispatchKey.CompositeImplicitAutograd
-        if is_fixed and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), composite):
+        if is_fixed and self.is_composite(op):
             with DispatchMode(self.session):
-                return self.session.call_native(op._op_dk, (composite, *args), kwargs)
+                return self.session.call_native(op._op_dk, (_COMPOSITE, *args), kwargs)
         from torch._decomp import decomposition_table
 
         if op not in decomposition_table:

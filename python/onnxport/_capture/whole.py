@@ -144,9 +144,12 @@ def _interpolate(
 
 # These give as many items as the sizes say. They run under the hooks.
 LISTING: dict[Any, Callable[..., Any]] = {
-    **dict.fromkeys((Tensor.unbind, torch.unbind), iterables.unbind),
-    **dict.fromkeys((Tensor.split, torch.split), iterables.split),
-    **dict.fromkeys((Tensor.chunk, torch.chunk), iterables.chunk),
+    Tensor.unbind: iterables.unbind,
+    torch.unbind: iterables.unbind,
+    Tensor.split: iterables.split,
+    torch.split: iterables.split,
+    Tensor.chunk: iterables.chunk,
+    torch.chunk: iterables.chunk,
     Tensor.tolist: iterables.tolist,
 }
 # These go around the hooks for constants too.
