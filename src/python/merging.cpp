@@ -29,6 +29,11 @@ void refuse_join(Session& session, nb::handle reason) {
       .help(session.recorder().advice_for(branch.cond));
 }
 
+bool is_in_constant(Place& place) {
+  const Place& root = place.root();
+  return root.source ? is_in_constant(*root.source) : root.bytes && !root.storage->preexisting;
+}
+
 /// None stands for a run that lacks the tensor. The others have one type and rank.
 nb::object join_tensors(Session& session, const nb::list& by_run) {
   Tracker& tracker = session.tracker();
@@ -51,8 +56,10 @@ nb::object join_tensors(Session& session, const nb::list& by_run) {
   for (const PlacePtr& side : places) Memory::make_twins(*side, *place);
   const bool is_real = session.recorder().epoch() == 0 && values[0];
   // Away from the example, a tensor of another shape is replaced where it is used.
-  const nb::object joined =
+  nb::object joined =
       is_real ? alias_of(sample) : stand_in_for(value->type, session.facts().point(), sample);
+  // A write must not reach the bytes of a constant, which other runs still read.
+  if (is_real && is_in_constant(*places[0])) joined = joined.attr("clone")();
   tracker.bind(joined, place);
   if (!is_real) tracker.mark_as_stand_in(joined);
   return joined;

@@ -79,8 +79,11 @@ class Scheduler {
   }
 
   Scope& place(Node& node, Scope& user) {
-    for (Scope* scope = &user; scope != nullptr; scope = scope->outer)
+    for (Scope* scope = &user; scope != nullptr; scope = scope->outer) {
       if (scope->nodes.contains(&node)) return *scope;
+      // Loops of one depth share their nodes, and one may end up in the body of a later one.
+      if (scope->body != nullptr && dependence_.reads_loop(node, scope->body->parts.depth)) break;
+    }
     if (node.op == kPlaceholder) return place_placeholder(node, user);
     if (node.op == kLoopResult) return place_result(node, user);
     Scope& home = home_of(node, user);

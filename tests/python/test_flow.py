@@ -258,6 +258,22 @@ def writes_on_the_other_side(x):
     return a
 
 
+def writes_to_a_joined_constant(x):
+    total = torch.zeros(8)
+    if x.shape[1] != 4:
+        if x.shape[1] < 3:
+            total = total + x[0, 0]
+        total += 1
+    return x + total
+
+
+def reads_an_earlier_loop(x):
+    places = [1]
+    for t in range(x.shape[1]):
+        places.append(t)
+    return torch.tensor([*places, 0])
+
+
 def swaps_sizes(x):
     n, m = x.shape[1], x.shape[0]
     for row in x.unbind(1):
@@ -276,7 +292,8 @@ def views_a_slice_of_a_table(x):
 
 
 FOLLOWED = [
-    *(writes_on_the_other_side, swaps_sizes, views_a_slice_of_a_table),
+    reads_an_earlier_loop,
+    *(writes_on_the_other_side, writes_to_a_joined_constant, swaps_sizes, views_a_slice_of_a_table),
     *(remainder_of_one, whole_reciprocal, view_of_a_joined_constant, draws_in_a_branch),
     *(global_of_another_module, attribute_of_a_module, mutable_default),
     *(attribute_of_a_function, global_of_a_method, inside_a_partial, listed_before_a_write),

@@ -13,7 +13,7 @@ from onnxport._capture.join import Changes, Joiner, Unjoinable, changes_since
 from onnxport._capture.numbers import is_size
 from onnxport._capture.regions import Load, Scope, Statements, Variables, is_models
 from onnxport._capture.sequences import Computed, OpenList, is_open, parts_of
-from onnxport._capture.sites import LoopSite
+from onnxport._capture.sites import RESULT, LoopSite
 from onnxport._native import Snapshot
 
 GOING, BROKE, RETURNED = range(3)  # how the last pass ended
@@ -67,6 +67,8 @@ class Loop:
             source.read_by(site)
 
     def has_returned(self) -> bool:
+        if is_size(self.outcome) and RESULT not in self.scope.variables():  # no run came to one
+            self._session.require(self.outcome, "ne", RETURNED)
         return bool(self.outcome == RETURNED)
 
     def ran_out(self) -> bool:
