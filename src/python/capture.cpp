@@ -59,6 +59,15 @@ void make_twins(Session& session, nb::handle a, nb::handle b) {
   Memory::make_twins(*first, *session.tracker().place_of(b));
 }
 
+bool may_be_one_tensor(Session& session, nb::handle a, nb::handle b) {
+  const PlacePtr first = session.tracker().place_of(a), second = session.tracker().place_of(b);
+  if (!a.attr("dtype").is(b.attr("dtype")) || shape_of(a).size() != shape_of(b).size())
+    return false;
+  if (first->storage == second->storage)  // items of a list of varying length are made on demand
+    return first->parent && second->parent && session.recorder().has_readings();
+  return first->storage->twins && first->storage->twins == second->storage->twins;
+}
+
 void same_as(Session& session, nb::handle tensor, nb::handle original) {
   session.tracker().bind(tensor, session.tracker().place_of(original));
 }
@@ -174,6 +183,7 @@ void bind_capture(nb::module_& module) {
              return has_fixed_layout(*s.tracker().place_of(tensor));
            }))
       .def("make_twins", served(make_twins))
+      .def("may_be_one_tensor", served(may_be_one_tensor))
       .def("same_as", served(same_as))
       .def("depends_on_values", served(depends_on_values))
       .def("was_used",

@@ -24,7 +24,7 @@ constexpr std::array<std::string_view, 11> kForeign = {
     "onnxport", "queue",   "rich",       "threading", "tqdm"};
 
 /// Larger arrays are tables, which no model changes.
-constexpr size_t kLargestArray = size_t{1} << 20;
+constexpr size_t kLargestArray = size_t{1} << 26;
 
 bool is_array(nb::handle object) {
   return std::string_view(Py_TYPE(object.ptr())->tp_name) == "numpy.ndarray";

@@ -31,6 +31,10 @@ Result unary(std::string_view operation, Expr a, Builder& builder) {
       {"round", round},
       {"float", to_real},
       {"bool", truth}};
+  const bool is_rounding =
+      contains(std::vector<std::string_view>{"int", "trunc", "floor", "ceil", "round"}, operation);
+  const auto is_real = [](Expr symbol) { return !is_whole(symbol); };
+  if (is_rounding && std::ranges::any_of(a.symbols(), is_real)) builder.require(fits_in_64_bits(a));
   if (const auto found = table.find(operation); found != table.end()) return found->second(a);
   const bool is_root = operation == "sqrt" || operation == "isqrt";
   if (is_root && !defined(ge(a, 0), builder)) return {};
@@ -78,7 +82,11 @@ Result binary(std::string_view operation, Expr a, Expr b, Builder& builder) {
     return division(operation, a, b, builder);
   if (operation == "pow") {
     // The sign of the exponent decides between int and float.
-    if (is_whole(a) && is_whole(b) && builder.decide(ge(b, 0))) return power(a, b);
+    if (is_whole(a) && is_whole(b) && builder.decide(ge(b, 0))) {
+      // Such a power is computed in doubles.
+      if (is_anonymous(b)) builder.require(lt(abs(power(to_real(a), b)), Expr::real(0x1p53)));
+      return power(a, b);
+    }
     const Cond is_real = is_whole(b) ? Expr::boolean(true) : ge(a, 0);
     if (!defined(is_real & (ne(a, 0) | ge(b, 0)), builder)) return {};
     return power(to_real(a), b);
@@ -90,6 +98,19 @@ Result binary(std::string_view operation, Expr a, Expr b, Builder& builder) {
 }
 
 }  // namespace
+
+Cond fits_in_64_bits(Expr e) {
+  const std::function<Expr(Expr)> in_doubles = [&](Expr part) {
+    const bool is_sum = part.kind() == Kind::Sum;
+    if (!is_sum && part.kind() != Kind::Product) return to_real(part);
+    Expr total = to_real(is_sum ? part.integer() : 1);
+    for (size_t i = 0; i < part.args().size(); ++i)
+      total = is_sum ? total + to_real(part.coefficients()[i]) * in_doubles(part.arg(i))
+                     : total * in_doubles(part.arg(i));
+    return total;
+  };
+  return lt(in_doubles(e), Expr::real(0x1p63)) & gt(in_doubles(e), Expr::real(-0x1p63));
+}
 
 Result python_arithmetic(std::string_view operation, const std::vector<Expr>& operands,
                          Builder& builder) {

@@ -10,4 +10,7 @@ namespace onnxport {
 std::optional<Expr> python_arithmetic(std::string_view operation, const std::vector<Expr>& operands,
                                       Builder& builder);
 
+/// Python's integers have no limit, but those of a file wrap around. False for NaN.
+Cond fits_in_64_bits(Expr e);
+
 }  // namespace onnxport

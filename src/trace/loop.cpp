@@ -8,6 +8,7 @@
 #include "ops/ops.h"
 #include "ops/rules.h"
 #include "support/setting.h"
+#include "trace/arithmetic.h"
 
 namespace onnxport {
 
@@ -146,6 +147,21 @@ std::optional<Expr> Loop::formula(Expr first, Expr now, Expr next, Role role) {
   return {};
 }
 
+/// Only a number that is multiplied, or added to another, in each pass can grow that far.
+void Loop::require_no_overflow(Expr next) {
+  const auto is_carried = [&](Expr symbol) {
+    return std::ranges::any_of(guess_.numbers, [&](const Number& n) { return n.symbol == symbol; });
+  };
+  const auto carried = std::ranges::count_if(next.symbols(), is_carried);
+  if (carried == 0) return;
+  const auto is_scaled = [](int64_t k) { return k != 1 && k != -1; };
+  const bool grows = next.kind() == Kind::Product ||
+                     (next.kind() == Kind::Sum &&
+                      (carried > 1 || std::ranges::any_of(next.coefficients(), is_scaled)));
+  if (grows) facts_.require(fits_in_64_bits(next), *where_);
+  for (const Expr part : next.args()) require_no_overflow(part);
+}
+
 Expr Loop::carried_number(Expr first, Expr now, Expr next, Role role) {
   // Numbers that have been equal so far share a symbol, so that shapes still fit each other.
   for (const Number& number : next_guess_.numbers)
@@ -156,7 +172,10 @@ Expr Loop::carried_number(Expr first, Expr now, Expr next, Role role) {
     inside([&] { is_size = prove(ge(next, 0)); });
   const DType dtype = dtype_of(now.sort());
   Val handed_on;
-  inside([&] { handed_on = recorder_.sizes(dtype, {1}, {next}); });
+  inside([&] {
+    handed_on = recorder_.sizes(dtype, {1}, {next});
+    if (role == Role::Number) require_no_overflow(next);
+  });
   const size_t slot = next_guess_.slots.size();
   const Val current = carried_tensor(recorder_.sizes(dtype, {1}, {first}), handed_on, {dtype, {1}});
   const Setting<OpenBuilder::Sources> unchanged(recorder_.sources(), {});

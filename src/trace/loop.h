@@ -54,6 +54,7 @@ class Loop final : public Merge {
   void inside(const std::function<void()>& visit);
   void move_to_a_pass();
   std::optional<Expr> formula(Expr first, Expr now, Expr next, Role role);
+  void require_no_overflow(Expr next);
   Expr carried_number(Expr first, Expr now, Expr next, Role role);
   Val carried_tensor(Val first, Val next, const TensorType& type);
   void carry_storages();

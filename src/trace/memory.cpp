@@ -44,7 +44,7 @@ Error uncertain_alias() {
       .note(
           "a branch may give either, or `reshape` may copy by strides that the example does not "
           "show")
-      .help("give an example in which no size is 1, or write to a `clone()`");
+      .help("write to a `clone()`; if a size of the example is 1, a larger one may do too");
 }
 
 const PlacePtr& origin_of(const Place& place) { return place.parent ? place.parent : place.source; }

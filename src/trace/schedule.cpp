@@ -5,11 +5,14 @@
 #include <unordered_set>
 
 #include "ops/loop.h"
+#include "support/setting.h"
 #include "trace/choice.h"
 #include "trace/dependence.h"
 
 namespace onnxport {
 namespace {
+
+constexpr int kDeepestNesting = 30;
 
 struct Scope;
 
@@ -231,6 +234,12 @@ class Scheduler {
       scope.copies[node.outputs[0]] = copy_of(node.inputs[0], scope);
       return;
     }
+    if ((group != nullptr || node.op == kLoop) && depth_ > kDeepestNesting)
+      throw Error("too-many-paths", "branches and loops are nested more than {} deep here",
+                  kDeepestNesting)
+          .at(*node.where)
+          .note("protobuf cannot read such a file")
+          .help("narrow the ranges, or choose by indexing a tensor");
     Node* emitted = group != nullptr   ? emit_if(*group, scope)
                     : node.op == kLoop ? emit_loop(node, scope.bodies.at(&node), scope)
                                        : add(node, node.op, node.inputs, node.outputs, scope);
@@ -238,6 +247,7 @@ class Scheduler {
   }
 
   Graph emit(Scope& scope, const std::vector<Value*>& outputs) {
+    const Setting<int> deeper(depth_, depth_ + 1);
     std::vector<Node*> order(scope.nodes.begin(), scope.nodes.end());
     std::ranges::sort(order, {}, &Node::id);
     for (auto& [number, group] : scope.groups) std::ranges::sort(group.choices, {}, &Node::id);
@@ -261,6 +271,7 @@ class Scheduler {
 
   Recorder& recorder_;
   Model& model_;
+  int depth_ = 0;
   Dependence dependence_;
   std::vector<std::pair<Value*, Scope*>> wanted_;
   std::map<std::pair<size_t, size_t>, size_t> group_numbers_;

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import onnxport
-from support import assert_agrees, assert_refused, export_sequence
+from support import assert_agrees, assert_refused, export_sequence, run
 
 SOURCE = """
 def summed(x):
@@ -156,3 +156,56 @@ def test_the_tracker_example_is_right_at_other_lengths(tmp_path):
     assert len(example["export"](model, path).loops) == 1
     for frames, points in [(3, 1), (8, 2), (13, 9), (50, 4)]:
         assert_agrees(path, model, *example["inputs"](frames, points))
+
+
+def same_after_a_branch(x):
+    y = x
+    if x.sum() > 0:
+        y = x * 2
+    return y + 1 if y is x else y - 1
+
+
+def same_in_a_list(x):
+    rows, total = x.unbind(1), x[:, 0]
+    for row in rows:
+        if row is not rows[-1]:
+            total = total + row
+    return total
+
+
+@pytest.mark.parametrize("function", [same_after_a_branch, same_in_a_list])
+def test_an_identity_that_the_way_decides_is_refused(function, tmp_path):
+    assert " is " in assert_refused("uncertain-alias", function, tmp_path).location.text
+
+
+def factorial(x):
+    product = 1
+    for k in range(1, x.shape[1] + 1):
+        product *= k
+    return x / product
+
+
+def powers(x):
+    return sum(x[:, t] / 3**t for t in range(x.shape[1]))
+
+
+@pytest.mark.parametrize("function", [factorial, powers])
+def test_an_integer_that_outgrows_64_bits_fails_in_the_file(function, tmp_path):
+    model, path, _ = export_sequence(function, tmp_path)
+    assert_agrees(path, model, torch.randn(1, 20, 8))
+    with pytest.raises(Exception, match="the model fails on these inputs"):
+        run(path, torch.randn(1, 45, 8))
+
+
+def test_saving_on_a_side_not_taken_leaves_the_file_alone(tmp_path):
+    kept = tmp_path / "best.pt"
+    kept.write_text("mine")
+    (tmp_path / "out").mkdir()
+
+    def function(x):
+        if x.sum() > 1e6:
+            torch.save(torch.ones(2), kept)
+        return x
+
+    assert_refused("side-effect", function, tmp_path / "out")
+    assert kept.read_text() == "mine"

@@ -262,7 +262,43 @@ def complex_state(x):
     return z.abs()
 
 
+def kept_places(x):
+    places = [t for t in range(x.shape[1]) if x[0, t, 0] > 0]
+    return x[:, places], x[0][torch.LongTensor(places)]
+
+
+def kept_by_flags(x):
+    return x[:, [row[0].item() > 0 for row in x[0]]]
+
+
+def beside_a_long_table(x):
+    total = x[:, 0]
+    for row, weight in zip(x.unbind(1), [1 / n for n in range(1, 51)], strict=False):
+        total = total + row * weight
+    return total
+
+
+def with_a_counting_bar(x):
+    total = x[:, 0]
+    with tqdm(total=x.shape[1]) as bar:
+        for t in range(x.shape[1]):
+            total = total + x[:, t]
+            bar.update()
+    return total
+
+
+def tagged(x):
+    y = x[:, 0]
+    y.scale = 1.0
+    for t in range(x.shape[1]):
+        scale = y.scale
+        y = y + x[:, t] * scale
+        y.scale = scale / 2
+    return y * y.scale
+
+
 LOOPS = [
+    *(kept_places, kept_by_flags, beside_a_long_table, with_a_counting_bar, tagged),
     *(recurrence, chunks, backwards, windows, halving, doubling_number, until_small, over_rows),
     *(zipped, over_split, split_again, with_bar, generator_sum, filtered, breaks, continues),
     *(returns, nested, none_first, none_for_a_while, growing, reads_its_list, list_of_pairs),

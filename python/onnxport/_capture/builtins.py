@@ -11,7 +11,7 @@ import torch
 
 from onnxport._capture.creation import is_symbolic_array
 from onnxport._capture.numbers import SymInt, calculate, is_size
-from onnxport._capture.sequences import OpenList, OpenTuple
+from onnxport._capture.sequences import OpenList, OpenTuple, is_open
 
 _MATH = ["sqrt", "isqrt", "exp", "log2", "log10", "sin", "cos", "tanh", "fabs", "floor", "ceil"]
 _LEGACY_TENSORS = ["Float", "Double", "Half", "Long", "Int", "Bool", "Byte"]
@@ -78,6 +78,8 @@ def distinct(items: Iterable[Any]) -> Any:
 
 def _legacy_tensor(kind: Any) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
+        if len(args) == 1 and is_open(args[0]):
+            return torch.tensor(args[0], dtype=kind().dtype)
         return kind().new(*args) if has_sizes(args) else kind(*args, **kwargs)
 
     return call

@@ -21,6 +21,7 @@ _PLUMBING = {
     "torch.utils._contextlib",
 }
 _PART_OF_THE_MODEL = "onnxport._capture.higher_order"
+_IS = dis.opmap["IS_OP"]
 _REPORTERS = re.compile(
     r"p?print|log|debug|info|warn(ing)?(_once)?|error|exception|critical"
     r"|_assert|_check\w*|\w*able_check"
@@ -62,6 +63,20 @@ def asks_for_exact_types(code: CodeType) -> bool:
         return False
     names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
     return "type" in names and bool(names & {"int", "float"})
+
+
+def compares_identities(code: CodeType) -> bool:
+    """Whether it has an `is` between two things of its own, which calls nothing of ours either."""
+    if _IS not in code.co_code[::2]:
+        return False
+    steps = list(dis.get_instructions(code))
+    return any(step.opcode == _IS and _is_local(steps[:place]) for place, step in enumerate(steps))
+
+
+def _is_local(steps: list[dis.Instruction]) -> bool:
+    """Whether the last value that they push is neither a constant nor a global's attribute."""
+    source = next(step for step in reversed(steps) if step.opname != "LOAD_ATTR")
+    return source.opname not in ("LOAD_CONST", "LOAD_GLOBAL")
 
 
 def package_of(frame: FrameType) -> str:

@@ -93,7 +93,6 @@ _ON_LISTS: dict[Any, Callable[..., Tensor]] = {
         data, **{"dtype": like.dtype, "device": like.device, **how}
     ),
 }
-_INDEXING = (Tensor.__getitem__, Tensor.__setitem__)
 
 
 def has_open_lists(thing: Any) -> bool:
@@ -104,7 +103,7 @@ def has_open_lists(thing: Any) -> bool:
 
 def is_given_open_list(function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> bool:
     """PyTorch's parser reports a Stretch only in lists of tensors."""
-    is_possible = function in _ON_LISTS or function in _INDEXING or types
+    is_possible = function in _ON_LISTS or types
     return bool(is_possible) and has_open_lists((*args, *kwargs.values()))
 
 
@@ -113,12 +112,18 @@ def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     takes_it = any(map(is_open, (*args[:2], *kwargs.values())))
     if function in _ON_LISTS and takes_it and "out" not in kwargs:
         return _ON_LISTS[function](*args, **kwargs)
-    if function in _INDEXING:
-        index = args[1] if type(args[1]) is tuple else (args[1],)
-        if any(map(is_open, index)):
-            index = tuple(_tensor(i, torch.int64) if is_open(i) else i for i in index)
-            return function(args[0], index, *args[2:])
     return function(*_spelled_out(args), **{k: _spelled_out(v) for k, v in kwargs.items()})
+
+
+def as_index(items: Any) -> Any:
+    """PyTorch would ask for the length of a list in an index before any hook sees it."""
+    if type(items) is not OpenList or not is_open(items):
+        return items
+    index = _tensor(items)
+    if index.dim() > 1:  # a short list of lists would be one index for each axis
+        message = "a list of varying length is an index here, and its items are no numbers"
+        context.session().refuse("value-dependent", message, "make it a tensor with `torch.stack`")
+    return index
 
 
 def _spelled_out(thing: Any) -> Any:
@@ -164,7 +169,11 @@ def reduced(function: Any, items: Any) -> Any:
         if not isinstance(part, Column):
             return part
         name = "a" + function.__name__ if function in (max, min) else function.__name__
-        best = getattr(part.stacked(), name)(0)
+        whole = part.stacked()
+        if function in (max, min) and whole.is_floating_point():
+            # What Python makes of a NaN depends on its place.
+            context.session().require_true(~whole.isnan().any())
+        best = getattr(whole, name)(0)
         return best.item() if part.is_number else best
 
     return function([*map(summary, parts)])

@@ -17,6 +17,7 @@ from onnxport._capture.copies import Copies
 from onnxport._capture.custom import call_substitute, python_kernel, substituted_operators
 from onnxport._capture.frames import (
     asks_for_exact_types,
+    compares_identities,
     is_plumbing,
     is_reporting,
     may_catch,
@@ -112,7 +113,7 @@ class Hooks:
         if self.plan.prepare_reuse(self._frames()):
             self.session.stop()
 
-    def held_outside(self, frame: FrameType) -> list[Any]:
+    def held_outside(self, frame: FrameType | None) -> list[Any]:
         """What the model and the other running functions hold."""
         others = [f for f in self._frames() if f is not frame and not is_plumbing(f)]
         return [self.model, *self.shared, *(x for f in others for x in f.f_locals.values())]
@@ -142,10 +143,10 @@ class Hooks:
 
     def meet(self, code: CodeType) -> None:
         """Called once for each function of the user's that touches a tensor or a size."""
-        if asks_for_exact_types(code):
+        if asks_for_exact_types(code) or compares_identities(code):
             frames = self._frames()
             place = next(i for i, frame in enumerate(frames) if frame.f_code is code)
-            if self.plan.prepare_escape(frames[place:]):
+            if self.plan.prepare_rewrite(frames[place:]):
                 self.session.stop()
 
     def decompose(self, op: Any, args: list[Any], kwargs: dict[str, Any], is_fixed: bool) -> Any:

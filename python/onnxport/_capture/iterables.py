@@ -3,7 +3,7 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -22,6 +22,7 @@ from onnxport._capture.sequences import (
     parts_of,
     steps,
 )
+from onnxport._native import Snapshot
 
 
 class Range(OpenTuple):
@@ -58,6 +59,9 @@ class Bar(OpenTuple):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
+        if name in ("n", "total", "format_dict"):
+            message = f"this reads `{name}` of a progress bar, which is not run"
+            context.session().refuse("loop-state", message, "count the passes in a variable")
         return lambda *_args, **_kwargs: None
 
     def __enter__(self) -> Any:
@@ -74,7 +78,7 @@ def by_place(thing: Any) -> Computed | None:
     if isinstance(thing, range):
         return steps(thing.start, thing.stop, thing.step)
     if isinstance(thing, Tensor) and thing.dim() > 0:
-        return Computed(thing.shape[0], functools.partial(thing.select, 0))
+        return Computed(thing.shape[0], functools.partial(thing.detach().select, 0))
     if isinstance(thing, itertools.count):
         start, second = next(thing), next(thing)
         return Computed(None, lambda i: start + i * (second - start))
@@ -110,10 +114,15 @@ def _items(thing: Any) -> Computed:
         return items
     if isinstance(thing, itertools.repeat) and operator.length_hint(thing, -1) < 0:
         return Computed(None, lambda _: next(thing))
-    if isinstance(thing, itertools.cycle):
-        message = "the items of `cycle` cannot be followed beside a varying number of others"
-        context.session().refuse("loop-state", message, "index a list with `i % len(items)`")
+    if isinstance(thing, itertools.cycle) or (isinstance(thing, Iterator) and _is_kept(thing)):
+        message = "an iterator's items cannot be followed beside a varying number of others"
+        context.session().refuse("loop-state", message, "index a list with the number of the pass")
     return _unchanging(thing if type(thing) is list else [*thing])
+
+
+def _is_kept(iterator: Any) -> bool:
+    """Whether the model could go on reading it afterwards."""
+    return Snapshot(context.active().held_outside(None)).reaches(iterator)
 
 
 def _range(*args: Any) -> Any:
@@ -150,7 +159,12 @@ def mapped(function: Any, *iterables: Any) -> Any:
 
 
 def _as(kind: type) -> Callable[..., Any]:
-    return lambda thing, *_, **__: kind(parts_of(thing) if is_open(thing) else [_items(thing)])
+    def converted(thing: Any, *_: Any, **__: Any) -> Any:
+        if isinstance(thing, Once):
+            thing.read_by(object())
+        return kind(parts_of(thing) if is_open(thing) else [_items(thing)])
+
+    return converted
 
 
 _ON_OPEN: dict[int, Callable[..., Any]] = {
@@ -175,6 +189,8 @@ def replacement(function: Any, in_loop_header: bool = False) -> Callable[..., An
         return None
 
     def call(*args: Any, **kwargs: Any) -> Any:
+        if is_bar and not args and "iterable" not in kwargs:
+            return Bar()
         iterables = args if function is zip else args[:1]
         are_fixed = all(isinstance(thing, range | Tensor | OpenTuple) for thing in iterables)
         is_lazy = in_loop_header and are_fixed and iterables
@@ -185,7 +201,7 @@ def replacement(function: Any, in_loop_header: bool = False) -> Callable[..., An
 
 
 def unbind(tensor: Tensor, dim: int = 0) -> Any:
-    return Computed(tensor.shape[dim], functools.partial(tensor.select, dim))
+    return Computed(tensor.shape[dim], functools.partial(tensor.detach().select, dim))
 
 
 def split(tensor: Tensor, split_size: Any = None, dim: int = 0, **sections: Any) -> Any:
@@ -198,6 +214,7 @@ def split(tensor: Tensor, split_size: Any = None, dim: int = 0, **sections: Any)
     now, holds = count.node.hint if is_size(count) else count, context.session().holds
     if holds(split_size * (now - 1), "lt", whole) and holds(whole, "le", split_size * now):
         return None
+    tensor = tensor.detach()  # the model may change the shape of its own in place
     return Computed(count, lambda i: tensor[(*before, slice(i * split_size, (i + 1) * split_size))])
 
 

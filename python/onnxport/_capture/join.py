@@ -140,7 +140,7 @@ class Joiner:
         if all(isinstance(thing, torch.Tensor) for thing in present):
             if len(set(map(self._kind_of, present))) > 1:
                 return Unjoinable
-            return self._made(self._session.join_tensors(leaves))
+            return self._join_tensors(by_run, leaves)
         if any(_base_of(thing) is not _base_of(first) for thing in present):
             return Unjoinable
         if isinstance(first, _VALUES):
@@ -165,6 +165,16 @@ class Joiner:
             kind: Any = tuple if isinstance(first, OpenTuple) else type(first)
             return getattr(kind, "_make", kind)(items)
         return self._join_objects(by_run, present)
+
+    def _join_tensors(self, by_run: list[Any], leaves: list[Any]) -> Any:
+        # Libraries keep their own notes on parameters, which models do not read.
+        own = _each(lambda x: {} if isinstance(x, torch.nn.Parameter) else vars(x), by_run)
+        has_own = any(attributes is not _Absent and attributes for attributes in own)
+        items = self._join_items({}, own) if has_own else None
+        joined = self._made(self._session.join_tensors(leaves))
+        if items is not None:
+            _refill(vars(joined), items)
+        return joined
 
     def _join_objects(self, by_run: list[Any], present: list[Any]) -> Any:
         first = present[0]

@@ -66,6 +66,10 @@ class Plan:
             self.obstacle = ""
         return self._request(inner, frames) or restart
 
+    def prepare_rewrite(self, frames: list[FrameType]) -> bool:
+        """Whether to start again, with the innermost function rewritten."""
+        return self._request(frames[0], frames)
+
     def prepare_fork(self, frames: list[FrameType], running: list[Any]) -> bool:
         """Whether to start again, with the smallest region that can take this fork."""
         inner = next((frame for frame in frames if not is_plumbing(frame)), None)

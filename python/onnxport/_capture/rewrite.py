@@ -43,6 +43,13 @@ def _runtime(name: str, *args: ast.expr) -> ast.expr:
     return ast.copy_location(call, args[0])
 
 
+def _index(node: ast.expr) -> ast.expr:
+    if isinstance(node, ast.Tuple):
+        return ast.Tuple([*map(_index, node.elts)], ast.Load())
+    may_be_list = isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript | ast.BinOp)
+    return _runtime("as_index", node) if may_be_list else node
+
+
 def _called(node: ast.expr, names: set[str]) -> ast.expr | None:
     """The first argument, if `node` calls one of the names."""
     if isinstance(node, ast.Call) and getattr(node.func, "id", None) in names and node.args:
@@ -154,8 +161,13 @@ class _Rewriter:
                 return _runtime("opened", new) if spread else new
             case ast.Subscript() if not isinstance(new.slice, ast.Slice):
                 new.value = _runtime("table", new.value)
+                new.slice = _index(new.slice)
             case ast.Compare(ops=[ast.In() | ast.NotIn()]):
                 new.comparators = [_runtime("members", new.comparators[0])]
+            case ast.Compare(ops=ops) if any(isinstance(op, ast.Is | ast.IsNot) for op in ops):
+                if len(ops) == 1 and not isinstance(new.comparators[0], ast.Constant):
+                    same = _runtime("is_same", new.left, new.comparators[0])
+                    return same if isinstance(ops[0], ast.Is) else ast.UnaryOp(ast.Not(), same)
             case ast.GeneratorExp() if node not in self._eager:
                 pass
             case ast.ListComp() | ast.GeneratorExp() if _is_movable(node):

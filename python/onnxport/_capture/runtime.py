@@ -14,13 +14,14 @@ from onnxport._capture import arrays, context, gathering, iterables
 from onnxport._capture.builtins import REPLACEMENTS, distinct, has_sizes
 from onnxport._capture.context import Stretch
 from onnxport._capture.either import resolved, slice_bound
+from onnxport._capture.gathering import as_index
 from onnxport._capture.loops import Loop, PlainLoop, Return, collect
 from onnxport._capture.regions import Scope, Statements
 from onnxport._capture.sequences import OpenList, OpenTuple, extend, is_open, parts_of, spelled_out
 from onnxport._capture.sites import LoopSite, Site
 from onnxport._capture.tables import Members, Table
 
-__all__ = ["Return", "collect", "resolved", "slice_bound"]
+__all__ = ["Return", "as_index", "collect", "resolved", "slice_bound"]
 
 _CACHED = type(functools.cache(print))
 
@@ -114,6 +115,16 @@ def spreading(function: Any) -> Any:
 def unordered(function: Any) -> Any:
     """For a call whose result is only sorted or counted."""
     return distinct if function is set else callee(function)
+
+
+def is_same(a: Any, b: Any) -> bool:
+    """A tensor that left a branch or a loop is a new object, which may stand for the other."""
+    hooks = context.recording()
+    are_tensors = isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor)
+    if a is not b and are_tensors and hooks and hooks.session.may_be_one_tensor(a, b):
+        message = "whether these are one tensor depends on a branch or a loop before here"
+        hooks.session.refuse("uncertain-alias", message, "keep the answer in a flag or an index")
+    return a is b
 
 
 def table(container: Any) -> Any:

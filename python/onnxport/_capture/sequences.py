@@ -14,6 +14,9 @@ from onnxport._capture import context
 from onnxport._capture.context import Stretch
 from onnxport._capture.numbers import is_size, plain
 
+# Each part of a list that a symbolic place may fall in is one more nested If.
+_MOST_BRANCHES = 16
+
 
 class Computed(Stretch):
     """Items that follow from their place, as those of a `range` do."""
@@ -40,6 +43,13 @@ def length_of(parts: list[Any]) -> Any:
 
 def item_of(parts: list[Any], place: Any) -> Any:
     """`place` is in range, and counts from the front."""
+    if len(parts) > _MOST_BRANCHES and is_size(place):
+        kinds = {part.__class__ for part in parts}
+        if kinds in ({int}, {float}):
+            dtype = torch.int64 if int in kinds else torch.float64
+            return torch.tensor(parts, dtype=dtype)[place].item()
+        if not any(isinstance(part, Stretch) for part in parts):
+            return parts[plain(place, "to pick from a long list")]
     for part in parts[:-1]:
         count = length_of([part])
         if place < count:

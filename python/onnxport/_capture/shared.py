@@ -51,6 +51,7 @@ def _named_by(function: FunctionType) -> Iterator[Any]:
     yield vars(function).get("__wrapped__")
     for code in nested_codes(function.__code__):
         steps, spaces = code.co_code[::2], [function.__globals__]
+        spaces += [vars(sys.modules[n]) for n in _WITH_GENERATORS if n in code.co_varnames]
         if _STORE_GLOBAL in steps:
             yield function.__globals__
         for space in spaces:

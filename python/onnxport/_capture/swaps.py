@@ -1,6 +1,7 @@
 """The few of PyTorch's names that mean something else while a model is recorded."""
 
 import contextlib
+import os
 import threading
 from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
@@ -108,7 +109,14 @@ def swapped_names(session: Session) -> Iterator[None]:
     def is_causal_mask(_: Any, _mask: Any, is_causal: Any = None, size: Any = None) -> bool:
         return is_causal is True  # only a hint: without it, the mask itself is applied
 
+    def save(original: Any, file: Any) -> Any:
+        if isinstance(file, str | os.PathLike):
+            message = "this saves to a file, which the exported model cannot do"
+            session.refuse("side-effect", message, "move it out of the exported call")
+        return original(file)
+
     with contextlib.ExitStack() as undo:
+        swap(torch.serialization, "_open_zipfile_writer", save)  # it opens the file in C++
         # Libraries then leave out the shortcuts that look at values.
         swap(torch.compiler, "is_compiling", lambda _: True)
         swap(torch.compiler, "is_exporting", lambda _: True)
