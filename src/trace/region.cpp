@@ -1,5 +1,6 @@
 #include "trace/region.h"
 
+#include <unordered_set>
 #include <utility>
 
 #include "aten/complex.h"
@@ -112,6 +113,39 @@ void Region::join_sources() {
       }));
   }
   recorder_.sources() = std::move(joined);
+  if (root_.branch) confine_requirements();
+}
+
+/// What comes before a fork may give each run its own reading, which the others cannot check.
+void Region::confine_requirements() {
+  std::vector<Requirement> confined;
+  const auto confine = [&](Requirement needed) {
+    const std::vector<Expr> symbols = needed.whole().symbols();
+    const Cond before = needed.when;
+    const std::vector<Cond> given =
+        before.kind() == Kind::And ? before.args() : std::vector{before};
+    for (const Run& run : runs_) {
+      const auto is_lacking = [&](Expr s) {
+        return recorder_.sources().contains(s) && !run.sources.contains(s);
+      };
+      const auto rules_out = [&](Cond cond) { return contains(given, !cond); };
+      if (std::ranges::any_of(symbols, is_lacking) && std::ranges::none_of(run.conds, rules_out))
+        needed.when = needed.when & !all_of(run.conds);
+    }
+    if (needed.when != before) confined.push_back(needed);
+    return needed.when != before;
+  };
+  std::unordered_set<Cond> replaced;
+  for (const Requirement& needed :
+       part(facts_.requirements(), static_cast<int64_t>(required_before_)))
+    if (!needed.is_given && confine(needed)) replaced.insert(needed.whole());
+  if (replaced.empty()) return;
+  facts_.forget(required_before_,
+                [&](const Requirement& old) { return replaced.contains(old.whole()); });
+  for (const Requirement& needed : confined) {
+    const Assuming there(facts_, {needed.when});
+    facts_.require(needed.cond, needed.where);
+  }
 }
 
 bool Region::drop_run(size_t run) {
@@ -154,6 +188,8 @@ void Region::descend() {
   const Cond cond = cursor_->branch->cond;
   const bool holds = facts_.point().satisfies(cond);
   facts_.assume(holds ? cond : !cond);
+  // This run may have made other readings, but the joins tell it from the others by these.
+  recorder_.sources().insert(cursor_->tested_readings.begin(), cursor_->tested_readings.end());
   cursor_ = (holds ? cursor_->if_true : cursor_->if_false).get();
 }
 
@@ -170,6 +206,9 @@ void Region::fork(Cond taken) {
   // Whichever side runs first, the joins are the same nodes.
   cursor_->is_test_negated = precedes(!taken, taken);
   cursor_->test = scalar(cursor_->tested(), DType::Bool);
+  for (const Expr symbol : taken.symbols())
+    if (const auto found = recorder_.sources().find(symbol); found != recorder_.sources().end())
+      cursor_->tested_readings.insert(*found);
   cursor_->id = recorder_.new_number();
   forks_on_values_ |= is_anonymous(taken);
   cursor_->if_true = std::make_unique<Fork>();

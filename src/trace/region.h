@@ -47,6 +47,7 @@ class Region final : public Merge {
     enum class State : uint8_t { Open, Finished, Failed } state = State::Open;  // of a leaf
     std::optional<Branch> branch;
     Val test;
+    OpenBuilder::Sources tested_readings;
     bool is_test_negated = false;
     std::unique_ptr<Fork> if_true, if_false;
     size_t run = 0;
@@ -69,6 +70,7 @@ class Region final : public Merge {
 
   bool is_older(Expr e) const override;
   void join_sources();
+  void confine_requirements();
   void set_requirements_aside();
   void take_requirements_back();
   void descend();

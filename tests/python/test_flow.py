@@ -23,6 +23,11 @@ def test_random_programs(first, tmp_path):
     assert [*outcomes.values()].count("right") >= 16, outcomes
 
 
+@pytest.mark.parametrize("seed", [10156, 20880, 23715])
+def test_runs_that_build_an_earlier_loop_differently(seed, tmp_path):
+    assert flow_trials.trial(flow_programs.draw(seed), seed, tmp_path) == ("right", "")
+
+
 TICKS = 0
 
 
