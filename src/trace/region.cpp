@@ -14,6 +14,14 @@ namespace {
 constexpr size_t kMostRuns = 64;
 constexpr int64_t kMostReadings = 4;
 
+void record_again(Facts& facts, const Requirement& requirement) {
+  const Assuming there(facts, {requirement.when});
+  if (requirement.is_given)
+    facts.know(requirement.cond);
+  else
+    facts.require(requirement.cond, requirement.where);
+}
+
 }  // namespace
 
 Region::Region(Recorder& recorder)
@@ -70,12 +78,7 @@ void Region::take_requirements_back() {
     const auto is_same = [&](const Requirement& known) {
       return known.when == earlier.when && known.cond == earlier.cond;
     };
-    if (std::ranges::any_of(facts_.requirements(), is_same)) continue;
-    const Assuming there(facts_, {earlier.when});
-    if (earlier.is_given)
-      facts_.know(earlier.cond);
-    else
-      facts_.require(earlier.cond, earlier.where);
+    if (std::ranges::none_of(facts_.requirements(), is_same)) record_again(facts_, earlier);
   }
 }
 
@@ -116,7 +119,8 @@ void Region::join_sources() {
   if (root_.branch) confine_requirements();
 }
 
-/// What comes before a fork may give each run its own reading, which the others cannot check.
+/// What comes before a fork may give each run its own reading, and what is known or required of
+/// it does not hold of the 0 that it is after the others.
 void Region::confine_requirements() {
   std::vector<Requirement> confined;
   const auto confine = [&](Requirement needed) {
@@ -138,14 +142,11 @@ void Region::confine_requirements() {
   std::unordered_set<Cond> replaced;
   for (const Requirement& needed :
        part(facts_.requirements(), static_cast<int64_t>(required_before_)))
-    if (!needed.is_given && confine(needed)) replaced.insert(needed.whole());
+    if (confine(needed)) replaced.insert(needed.whole());
   if (replaced.empty()) return;
   facts_.forget(required_before_,
                 [&](const Requirement& old) { return replaced.contains(old.whole()); });
-  for (const Requirement& needed : confined) {
-    const Assuming there(facts_, {needed.when});
-    facts_.require(needed.cond, needed.where);
-  }
+  for (const Requirement& needed : confined) record_again(facts_, needed);
 }
 
 bool Region::drop_run(size_t run) {

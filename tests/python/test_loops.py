@@ -297,7 +297,18 @@ def tagged(x):
     return y * y.scale
 
 
+def returns_with_a_flag(x):
+    flag = True
+    for t in range(x.shape[1]):
+        for _ in range(1, x.shape[1]):
+            if x.shape[1] > 4:
+                return x + 1, torch.tensor(1 if flag else 0)
+            flag = bool((x[:, t] > 1).any())
+    return x - 1, torch.tensor(1 if flag else 0)
+
+
 LOOPS = [
+    returns_with_a_flag,
     *(kept_places, kept_by_flags, beside_a_long_table, with_a_counting_bar, tagged),
     *(recurrence, chunks, backwards, windows, halving, doubling_number, until_small, over_rows),
     *(zipped, over_split, split_again, with_bar, generator_sum, filtered, breaks, continues),

@@ -72,7 +72,11 @@ class Joiner:
         if all(thing is by_run[0] for thing in by_run) and self._stays(by_run, by_run[0]):
             return by_run[0]
         kinds = [[*map(self._kind_of, alternatives)] for alternatives in options]
-        order = [*dict.fromkeys(kind for own in kinds for kind in own)]
+        # The sizes at hand decide which run comes first, and must not change the labels.
+        ranked = sorted(
+            kinds, key=lambda own: (-len(own), [repr(k) for k in own if type(k) is not int])
+        )
+        order = [*dict.fromkeys(kind for own in ranked for kind in own)]
         if any(len(set(own)) < len(own) for own in kinds):
             raise Unjoinable
         self.lacking |= {run for run, own in enumerate(kinds) if len(own) < len(order)}
