@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from onnxport._capture import context
-from onnxport._capture.loops import collect
+from onnxport._capture.comprehensions import collect
 from onnxport._capture.packing import Column, Packed
 from onnxport._capture.sequences import Computed, OpenList, OpenTuple, is_open, length_of, parts_of
 

@@ -2,17 +2,15 @@
 
 import ast
 import itertools
-import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, NoReturn
 
-from onnxport._capture import context
 from onnxport._capture.context import Stretch
-from onnxport._capture.iterables import Once, by_place, has_open_length, refuse_changed_list
+from onnxport._capture.iterables import Once, by_place, refuse_changed_list
 from onnxport._capture.join import Changes, Joiner, Unjoinable, changes_since
 from onnxport._capture.numbers import is_size
 from onnxport._capture.regions import Load, Scope, Statements, Variables, is_models
-from onnxport._capture.sequences import Computed, OpenList, is_open, parts_of
+from onnxport._capture.sequences import Computed
 from onnxport._capture.sites import RESULT, LoopSite
 from onnxport._native import Snapshot
 
@@ -281,28 +279,3 @@ class PlainLoop:
         if isinstance(error, Return):
             self._outcome = RETURNED
         return isinstance(error, Return)
-
-
-def collect(comprehension: Callable[[Any], Any], iterable: Any, reader: Any = None) -> Any:
-    """`comprehension(iterable)`, which gives the items that each of its own adds to a list.
-
-    If their `reader` is `any` or `all`, only an item that decides the answer is added.
-    """
-    hooks = context.recording()
-    if hooks is None or not has_open_length(iterable):
-        return comprehension(iterable)
-    site = hooks.plan.comprehension_site(comprehension)
-    if site.is_given_up:
-        return comprehension(iterable)
-    made = OpenList()
-    loop = Loop(Scope(hooks, site, sys._getframe()), site, iterable)
-    for step in loop.steps():
-        if step.pending:
-            with step:
-                for item in step.once():
-                    if reader is not any and reader is not all:
-                        made.extend(comprehension([item]))
-                    elif reader(comprehension([item])) is (reader is any):
-                        made.append(reader is any)
-                        break
-    return made if is_open(made) else parts_of(made)

@@ -12,10 +12,11 @@ import torch
 
 from onnxport._capture import arrays, context, gathering, iterables
 from onnxport._capture.builtins import REPLACEMENTS, distinct, has_sizes
+from onnxport._capture.comprehensions import collect
 from onnxport._capture.context import Stretch
 from onnxport._capture.either import resolved, slice_bound
 from onnxport._capture.gathering import as_index
-from onnxport._capture.loops import Loop, PlainLoop, Return, collect
+from onnxport._capture.loops import Loop, PlainLoop, Return
 from onnxport._capture.regions import Scope, Statements
 from onnxport._capture.sequences import OpenList, OpenTuple, extend, is_open, parts_of, spelled_out
 from onnxport._capture.sites import LoopSite, Site
