@@ -8,11 +8,18 @@
 namespace onnxport {
 namespace {
 
+/// An axis of 1 is added once after the loop, and not in each pass.
+Val scanned(const Growth& growth) {
+  const Node* source = growth.piece->producer;
+  return source != nullptr && source->op == "Unsqueeze" ? source->inputs[0] : growth.piece;
+}
+
 /// Pieces that are stacked along a first axis, as one tensor in which they follow each other.
 Val laid_along(Val pieces, const Growth& growth, const LoopBuilder& loop) {
   const int64_t axis = growth.axis;
   const Dim passes = pieces.dim(0), each = growth.piece.dim(axis);
   Dims shape = growth.piece.shape();
+  pieces = reshape(pieces, Dims{passes} + shape);
   shape[axis] = passes * each;
   const Val laid =
       reshape(permute(pieces, iota(1, axis + 1) + Ints{0} + iota(axis + 1, pieces.rank())), shape);
@@ -57,7 +64,7 @@ void Loop::finish() {
                            is_counted ? count_ : std::nullopt);
       for (size_t i = 0; i < growth.size(); ++i)
         if (growth[i])
-          pieces.push_back(growth[i]->piece);
+          pieces.push_back(scanned(*growth[i]));
         else
           carried.push_back(guess_.slots[i]);
       if (!is_counted)
@@ -81,7 +88,7 @@ void Loop::finish() {
     for (size_t i = 0; i < growth.size(); ++i) {
       const Carry& slot = guess_.slots[i];
       const DType dtype = slot.current.dtype();
-      const Dims shape = growth[i] ? Dims{passes} + growth[i]->piece.shape()
+      const Dims shape = growth[i] ? Dims{passes} + scanned(*growth[i]).shape()
                                    : mapped(slot.current.shape(), [&](Dim n) { return result(n); });
       results[i] = LoopBuilder::result(node, positions[i], {dtype, shape});
       if (!growth[i]) continue;
