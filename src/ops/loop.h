@@ -37,7 +37,6 @@ class LoopBuilder {
   void start_pass();
   void assume(Cond cond);
   void end_pass();
-  const std::vector<Cond>& in_pass() const { return in_pass_; }
   /// Calls `visit` as at the end of the last pass.
   void inside(const std::function<void()>& visit);
   /// Whether `e` may differ between passes.
