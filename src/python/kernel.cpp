@@ -80,8 +80,9 @@ nb::object without_kernel(Session& session, nb::handle op, Call call, const Obje
   int64_t elements = 0;
   for (const nb::object& operand : operands)
     elements += point.integer(session.tracker().read(operand).numel());
+  if (elements <= kMostComputedElements) return {};
   const auto known = session.result_types.find(kinds_in(call));
-  if (elements <= kMostComputedElements || known == session.result_types.end()) return {};
+  if (known == session.result_types.end()) return {};
   call.dtype = known->second;
   Vals values;
   if (try_to_lower(call, values) != Lowered::Yes) return {};

@@ -12,8 +12,7 @@ namespace {
 /// A made-up value may become a size.
 constexpr double kLargestMadeUp = 4096;
 
-}  // namespace
-
+/// Gives a reading that is new the value that the example has, or a harmless one away from it.
 void observe_value(Session& session, Expr reading, Expr value) {
   const Expr symbol = reading.symbols().at(0);
   if (session.facts().point().has(symbol)) return;
@@ -25,6 +24,8 @@ void observe_value(Session& session, Expr reading, Expr value) {
     value = value.sort() == Sort::Real ? Expr::real(1) : 1;
   session.facts().assign(symbol, value);
 }
+
+}  // namespace
 
 Expr item_of(Session& session, nb::handle tensor) {
   Recorder& recorder = session.recorder();

@@ -58,6 +58,11 @@ def assert_agrees(path, model, *args, **kwargs):
             np.testing.assert_array_equal(actual, expected, strict=True)
 
 
+def exported(model, example, folder, **options):
+    onnxport.export(model, example, folder / "model.onnx", verify=False, **options)
+    return folder / "model.onnx"
+
+
 def export_sequence(function, folder, example=(2, 12)):
     """Exports a function of x: (B, T, 8), unverified so that the test's own comparison decides."""
     model, path = Call(function), folder / "model.onnx"

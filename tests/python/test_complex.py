@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import fft
 
 import onnxport
-from support import Call, assert_agrees, export_sequence, run
+from support import Call, assert_agrees, export_sequence, exported, run
 
 RANGES = {"N": (1, 9), "M": (1, 40)}
 SHAPES = [(3, 7, 4), (1, 1, 4), (1, 6, 4), (2, 1, 4), (4, 4, 4), (9, 33, 4)]
@@ -121,11 +121,6 @@ FORMULAS = {
         *(torch.kaiser_window(x.shape[1]), torch.kaiser_window(x.shape[1], False, 5.0)),
     ),
 }
-
-
-def exported(model, example, folder, **options):
-    onnxport.export(model, example, folder / "model.onnx", verify=False, **options)
-    return folder / "model.onnx"
 
 
 @pytest.mark.parametrize("name", FORMULAS)

@@ -5,8 +5,7 @@ import pytest
 import torch
 from torch import linalg
 
-import onnxport
-from support import Call, assert_agrees, assert_refused, run
+from support import Call, assert_agrees, assert_refused, exported, run
 
 SHAPES = [(2, 5, 5), (1, 1, 1), (3, 2, 2), (1, 3, 3), (2, 12, 12), (1, 33, 33)]
 
@@ -115,11 +114,6 @@ FORMULAS = {
     ),
     "complex": of_complex,
 }
-
-
-def exported(model, example, folder, **options):
-    onnxport.export(model, example, folder / "model.onnx", verify=False, **options)
-    return folder / "model.onnx"
 
 
 @pytest.mark.parametrize("name", FORMULAS)

@@ -9,7 +9,7 @@ import torch
 import onnxport
 import rows
 from formulas import FORMULAS
-from support import Call, run
+from support import Call, exported, run
 
 # The first is the example.
 SHAPES = [(3, 7, 4), (1, 1, 4), (1, 6, 4), (2, 1, 4), (4, 4, 4), (9, 33, 4)]
@@ -63,11 +63,6 @@ BINARY = [
     "logical_xor",
 ]
 ALONG_AXIS = ["amax", "amin", "argmax", "argmin", "nansum", "logsumexp", "any"]
-
-
-def exported(model, example, folder, **options):
-    onnxport.export(model, example, folder / "model.onnx", verify=False, **options)
-    return folder / "model.onnx"
 
 
 def check(name, shapes, dtype, least=1, required=()):
