@@ -104,4 +104,4 @@ schemas: environment
 
 lock:
 	$(BIN)/uv pip compile --quiet --no-header --no-annotate --python $(BIN)/python \
-	  pyproject.toml --extra torch --group dev --output-file requirements.lock
+	  pyproject.toml --all-extras --group dev --output-file requirements.lock
