@@ -54,6 +54,18 @@ std::vector<nb::str> input_names(const Path& file) {
   return names;
 }
 
+/// The name and element type of each input that must be given, and of each output.
+nb::tuple ports(const Path& file) {
+  const Loaded loaded = read_model(file, check_signals);
+  const auto port = [](const Value* value) {
+    return nb::make_tuple(to_str(value->name), std::string(name_of(value->type.dtype)));
+  };
+  nb::list inputs;
+  for (const Value* input : loaded.model->graph.inputs)
+    if (input->fallback == nullptr) inputs.append(port(input));
+  return nb::make_tuple(inputs, mapped(loaded.model->graph.outputs, port));
+}
+
 }  // namespace
 
 void bind_files(nb::module_& module) {
@@ -62,6 +74,7 @@ void bind_files(nb::module_& module) {
       .def(nb::init<Names, Names, Names, std::map<std::string, std::string>>());
   module.def("convert", convert);
   module.def("input_names", input_names);
+  module.def("ports", ports);
   module.def("verify_against_file", verify_against_file);
   module.def("verify_against_model", verify_against_model);
 }
