@@ -26,7 +26,7 @@ def export(
     *,
     shapes: Shapes | None = None,
     ranges: Ranges | None = None,
-    target: str = "onnxruntime",
+    target: str | os.PathLike[str] = "onnxruntime",
     opset: int | None = None,
     verify: bool = True,
     examples: Sequence[Any] = (),
@@ -38,7 +38,7 @@ def export(
         shapes: Shapes like `"B,3,32*H,32*W"`, by parameter of `forward` or by a path such as
             `"past.0.1"`. An input that is left out keeps the example's shape.
         ranges: The inclusive range of each named size; 1 or more if left out.
-        target: The runtime that the file is for.
+        target: The runtime that the file is for, or the path of a profile.
         opset: Write exactly this opset, or fail.
         verify: Run the file at several sizes and compare it with the model.
         examples: More real inputs to verify on, each like `args` or a dict by parameter.

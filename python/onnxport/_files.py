@@ -22,7 +22,7 @@ def convert(
     path: File,
     shapes: Shapes | None = None,
     ranges: Ranges | None = None,
-    target: str = "onnxruntime",
+    target: File = "onnxruntime",
     opset: int | None = None,
     verify: bool = True,
     *,
@@ -42,7 +42,7 @@ def convert(
         shapes: Shapes like `"1,3,H,W"`, by input. A number fixes an axis, and a name labels it.
             An axis that the file fixes at another size is freed, if that is safe.
         ranges: The inclusive range in which to verify each labelled axis.
-        target: The runtime that the file is for.
+        target: The runtime that the file is for, or the path of a profile.
         opset: Write exactly this opset, or fail. If left out, the source's is kept.
         verify: Run both files at several sizes and compare them.
         examples: Real inputs to verify on: dicts of arrays by input, or .npz or .npy files.
@@ -68,8 +68,11 @@ def convert(
     return _native.convert(source, options, given, bool(keep_weight_inputs), edits, OnnxRuntime())
 
 
-def check(path: File) -> _native.CheckReport:
+def check(path: File, target: File | None = None) -> _native.CheckReport:
     """List everything that is wrong with the ONNX file `path`, without running it.
+
+    Args:
+        target: Also list what this runtime would refuse or get silently wrong.
 
     Returns:
         A report with `ok` and `problems`. Problems are not raised.
@@ -77,9 +80,8 @@ def check(path: File) -> _native.CheckReport:
     Raises:
         onnxport.Error: If the file cannot be read as a model at all.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise bad_argument(f"`path` must be the name of a file, not a {type(path).__name__}")
-    return _native.check(path)
+    options = _native.read_options(path, None, None, target or "", None, False)
+    return _native.check(options, target is not None)
 
 
 def verify(

@@ -1,6 +1,7 @@
 """ONNX Runtime, behind the methods of the C++ `Runtime`."""
 
 import ctypes
+import importlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,10 @@ _BFLOAT16 = 16  # in ONNX's numbering; NumPy has no such type
 class OnnxRuntime:
     def name(self) -> str:
         return f"onnxruntime {_module().__version__}"
+
+    def other(self, name: str) -> Any:
+        """The adapter for another runtime, or None if that cannot run files here."""
+        return importlib.import_module(f"onnxport._runtimes.{name}").adapter()
 
     def load(self, file: Path) -> None:
         self._load(file, _module().SessionOptions())

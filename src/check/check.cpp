@@ -94,7 +94,8 @@ std::string to_text(const CheckReport& report) {
   std::string out;
   for (const Problem& problem : report.problems) out += problem.diagnostic.render() + "\n";
   const size_t count = report.problems.size();
-  out += printable(fmt::format("Checked {}: {} problem{} in {} node{}", report.path.string(),
+  out += printable(fmt::format("Checked {}{}: {} problem{} in {} node{}", report.path.string(),
+                               report.target.empty() ? "" : " for " + report.target,
                                count == 0 ? "no" : std::to_string(count), count == 1 ? "" : "s",
                                report.nodes, report.nodes == 1 ? "" : "s"));
   for (const std::string& note : report.notes) out += "\n  note: " + printable(note);

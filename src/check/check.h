@@ -10,6 +10,12 @@ struct Problem {
   /// The node's name, or else that of its first result. Both are empty if no node is at fault.
   std::string node;
   std::string op;
+  /// A warning is about something that may be intended.
+  bool is_warning = false;
+  /// For what a target objects to: whether it loads and then computes other values, and whether
+  /// `convert` mends it.
+  bool is_silent = false;
+  std::optional<bool> is_mendable;
 };
 
 struct CheckReport {
@@ -19,8 +25,10 @@ struct CheckReport {
   std::vector<Problem> problems;
   /// What could not be checked.
   std::vector<std::string> notes;
+  /// The profile that the file was held against, if any.
+  std::string target;
 
-  bool ok() const { return problems.empty(); }
+  bool ok() const { return std::ranges::all_of(problems, &Problem::is_warning); }
 };
 
 /// Throws Error only if the file cannot be read as a model at all.

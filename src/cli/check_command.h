@@ -1,8 +1,8 @@
 // `onnxport check`.
 #pragma once
 
-#include "check/check.h"
 #include "cli/command.h"
+#include "driver/target_check.h"
 
 namespace onnxport {
 
@@ -11,16 +11,19 @@ class CheckCommand : public Command {
   explicit CheckCommand(CLI::App& app)
       : Command(app, "check", "List everything that is wrong with an ONNX file") {
     command_.add_option("file", file_, "The ONNX file to check")->required();
+    command_.add_option("--target", target_,
+                        "Also list what this runtime would refuse or get wrong");
   }
 
   Outcome perform(Host& host, bool json) override {
-    const CheckReport report = check_model(file_, [&] { host.interrupt(); });
+    const CheckReport report = check_model(file_, target_, [&] { host.interrupt(); });
     return {report.ok() ? 0 : static_cast<int>(Fault::Model),
             (json ? to_json(report) : to_text(report)) + "\n"};
   }
 
  private:
   std::string file_;
+  std::optional<std::string> target_;
 };
 
 }  // namespace onnxport

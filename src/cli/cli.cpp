@@ -5,6 +5,8 @@
 #include "cli/file_options.h"
 #include "cli/inputs.h"
 #include "cli/peer_options.h"
+#include "cli/targets_command.h"
+#include "driver/targeting.h"
 #include "driver/verify.h"
 #include "support/errors.h"
 
@@ -38,7 +40,7 @@ class ExportCommand : public ReportCommand {
     InputOptions inputs(inputs_, ranges_, sizes_);
     options_.destination = destination_;
     options_.ranges = inputs.ranges();
-    check_target(options_);
+    const Targeting checked_before_the_model_is_built(options_);
     const bool has_example = host.build_model(factory_, weights_);
     inputs.name_by_position(host.parameters());
     options_.shapes = inputs.shapes();
@@ -158,8 +160,10 @@ Outcome run_command(const std::vector<std::string>& arguments, Host& host) {
   app.set_version_flag("--version", "onnxport " ONNXPORT_VERSION);
   app.require_subcommand(0, 1);
   const std::unique_ptr<Command> commands[] = {
-      std::make_unique<ExportCommand>(app), std::make_unique<ConvertCommand>(app),
-      std::make_unique<CheckCommand>(app), std::make_unique<VerifyCommand>(app)};
+      std::make_unique<ExportCommand>(app),  std::make_unique<ConvertCommand>(app),
+      std::make_unique<CheckCommand>(app),   std::make_unique<VerifyCommand>(app),
+      std::make_unique<TargetsCommand>(app),
+  };
   const auto chosen = [&] {
     const auto* found = std::ranges::find_if(commands, &Command::is_chosen);
     return found == std::end(commands) ? nullptr : found->get();

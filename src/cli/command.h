@@ -28,7 +28,10 @@ class Command {
   }
 
   void add_output_options(ExportOptions& options) {
-    command_.add_option("--target", options.target, "The runtime that the file is for")
+    command_
+        .add_option(
+            "--target", options.target,
+            "The runtime that the file is for, as `onnxport targets` lists them, or a profile")
         ->capture_default_str();
     command_.add_option("--opset", options.opset, "Write exactly this opset, or fail");
     command_.add_flag_callback(

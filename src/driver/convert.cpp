@@ -3,10 +3,10 @@
 #include "driver/editing.h"
 #include "driver/inputs.h"
 #include "driver/saved.h"
+#include "driver/targeting.h"
 #include "onnx/reader.h"
 #include "onnx/writable.h"
 #include "ops/schema.h"
-#include "opset/kernels.h"
 #include "opset/opset.h"
 #include "support/faults.h"
 
@@ -34,6 +34,7 @@ class Conversion {
       : options_(options),
         runtime_(runtime),
         interrupt_(interrupt),
+        target_(options),
         source_(read_model(options.source, interrupt)),
         model_(*source_.model),
         staging_(options.destination) {}
@@ -68,6 +69,7 @@ class Conversion {
       throw Error("cannot-verify", "a check was asked for, but nothing could be run")
           .note(options_.verify ? report_.unverified : "`--no-verify` was given too")
           .usage();
+    target_.describe(fitted_, options_.ranges, {}, report_);
     interrupt_();
     staging_.commit();
     return std::move(report_);
@@ -89,35 +91,36 @@ class Conversion {
   void rewrite() {
     const int before = standard_opset();
     if (const std::string reason = reason_to_keep_nodes(); !reason.empty()) {
-      if (options_.opset.value_or(before) != before)
+      if (options_.opset.value_or(before) != before || target_.profile().is_particular() ||
+          (before > target_.profile().last_opset && target_.profile().last_opset < newest_opset()))
         throw Error("unsupported-opset", "the model's nodes cannot be changed: {}", reason);
       report_.notes.push_back("the model's nodes are unchanged: " + reason);
       return;
     }
-    const int target = static_cast<int>(options_.opset.value_or(std::max(before, opset::kOldest)));
-    if (target != before && !options_.opset)
-      report_.notes.push_back(fmt::format("opset {} is the oldest that the target runs", target));
-    SimplifyOptions how = options_.rewriting;
-    how.opset = target;
-    how.exact = exact_;
-    how.interrupt = interrupt_;
-    if (runtime_ != nullptr)
-      how.evaluate = [&](Model& part) { return evaluate(part, std::max(before, target)); };
     Facts facts = facts_of_inputs(model_.graph);
-    // Operators rebuilt for another opset leave more to simplify.
-    for (int round = 0; round < (target == before ? 1 : 2); ++round) {
-      opset::raise(model_);
+    const auto simplify_for = [&](int opset) {
+      SimplifyOptions how = options_.rewriting;
+      how.opset = opset;
+      how.exact = exact_;
+      how.interrupt = interrupt_;
+      if (runtime_ != nullptr)
+        how.evaluate = [&](Model& part) { return evaluate(part, std::max(before, opset)); };
       changed_rounding_ |= simplify(model_, facts, how);
-      opset::lower(model_, facts, target);
-    }
-    const opset::Retyped retyped = opset::fit_kernels(model_, facts, opset::onnxruntime_kernels());
-    if (retyped.nodes > 0)
+    };
+    fitted_ =
+        targets::fit(model_, facts, target_.profile(),
+                     {options_.opset, simplify_for, ranges_of_axes(model_.graph, options_.ranges)});
+    if (const int after = standard_opset(); after != before && !options_.opset)
+      report_.notes.push_back(fmt::format(
+          "opset {} is {}", after,
+          before < target_.profile().first_opset ? "the oldest that the target runs"
+          : before > target_.profile().last_opset && after == target_.profile().last_opset
+              ? "the newest that the target runs"
+              : "the one that suits the target best"));
+    if (fitted_.retyped > 0)
       report_.notes.push_back(fmt::format(
           "nodes computed in another type, because the target has no kernel for theirs: {}",
-          retyped.nodes));
-    report_.notes = report_.notes + retyped.notes;
-    // Whoever asks for an opset has a runtime that may be just as old.
-    if (target != before) model_.ir_version = lowest_ir_version(model_);
+          fitted_.retyped));
   }
 
   std::optional<Tensors> evaluate(Model& part, int opset) {
@@ -142,7 +145,8 @@ class Conversion {
       return;
     }
     try {
-      report_.verification = editing_.verify(staging_, *runtime_);
+      report_.verification = target_.verified(
+          *runtime_, [&](Runtime& chosen) { return editing_.verify(staging_, *runtime_, chosen); });
     } catch (Error& error) {
       const Diagnostic& cause = error.diagnostic;
       if (cause.code == kCannotRunSource) {
@@ -150,7 +154,7 @@ class Conversion {
         return;
       }
       error.note("nothing was written; `--no-verify` writes the file without running it");
-      if (cause.fault == Fault::Model)
+      if (cause.fault == Fault::Model && cause.code != "target-fault")
         error.help("this is a fault in onnxport or in the runtime: please report it");
       throw;
     }
@@ -159,11 +163,13 @@ class Conversion {
   const ConvertOptions& options_;
   Runtime* runtime_;
   const Interrupt& interrupt_;
+  Targeting target_;
   Loaded source_;
   Model& model_;
   Staging staging_;
   Editing editing_{options_, interrupt_};
-  Report report_{.target = kDefaultTarget};
+  targets::Fitted fitted_;
+  Report report_;
   bool exact_ = false;
   bool changed_rounding_ = false;
 };
@@ -185,7 +191,6 @@ Report convert_exactly_if_needed(const ConvertOptions& options, Runtime* runtime
 }  // namespace
 
 Report convert_model(const ConvertOptions& options, Runtime* runtime, const Interrupt& interrupt) {
-  check_target({.target = options.target, .opset = options.opset});
   return with_faults_as_errors([&] {
     if (auto report = convert_saved(options, runtime, interrupt)) return std::move(*report);
     return convert_exactly_if_needed(options, runtime, interrupt);

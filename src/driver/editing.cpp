@@ -188,9 +188,9 @@ std::vector<Trial> Editing::compare_with_source(const fs::path& file, const Stag
   return trials;
 }
 
-Verification Editing::verify(const Staging& staging, Runtime& runtime) const {
+Verification Editing::verify(const Staging& staging, Runtime& runtime, Runtime& runs_file) const {
   // The written file declares the shapes that were asked for.
-  const TrialOptions trials{options_.trial_shapes, options_.ranges, options_.examples};
+  const TrialOptions trials{options_.trial_shapes, options_.ranges, options_.examples, &runs_file};
   if (options_.edits.empty() && freed_.empty())
     return verify_file(options_.source, staging.model(), trials, runtime, interrupt_);
   std::vector<Trial> against_source;

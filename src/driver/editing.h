@@ -14,8 +14,9 @@ class Editing {
 
   /// Settles the inputs and outputs, and returns notes for the report.
   std::vector<std::string> apply(Loaded& source);
-  /// Holds the staged file against the part of the source that it stands for.
-  Verification verify(const Staging& staging, Runtime& runtime) const;
+  /// Holds the staged file against the part of the source that it stands for. `runs_file` runs
+  /// the first, and `runtime` the second.
+  Verification verify(const Staging& staging, Runtime& runtime, Runtime& runs_file) const;
 
  private:
   using Shapes = std::map<std::string, std::string>;

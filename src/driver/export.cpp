@@ -1,12 +1,11 @@
 #include "driver/export.h"
 
-#include <strings.h>
-
 #include "aten/complex.h"
+#include "driver/targeting.h"
 #include "onnx/writable.h"
-#include "opset/kernels.h"
-#include "opset/opset.h"
 #include "passes/passes.h"
+#include "passes/simplify.h"
+#include "targets/properties.h"
 
 namespace onnxport {
 namespace {
@@ -30,8 +29,7 @@ std::vector<Example> fit_examples(const std::vector<std::vector<NamedTensor>>& g
 Report describe(const Capture& capture, const Signature& signature, const Written& written,
                 const Staging& staging, const std::filesystem::path& path) {
   const Graph& graph = capture.model->graph;
-  Report report{.target = kDefaultTarget,
-                .inputs = mapped(graph.inputs, port_of),
+  Report report{.inputs = mapped(graph.inputs, port_of),
                 .outputs = mapped(graph.outputs, port_of),
                 .ranges = signature.ranges,
                 .requirements = capture.requirements,
@@ -46,32 +44,38 @@ Report describe(const Capture& capture, const Signature& signature, const Writte
   return report;
 }
 
-/// Gives lines for the report.
-std::vector<std::string> fit_target(Model& model, Facts& facts, const ExportOptions& options) {
-  const bool moves = options.opset.value_or(kOpset) != kOpset;
-  if (moves) opset::lower(model, facts, static_cast<int>(*options.opset));
-  const opset::Retyped retyped = opset::fit_kernels(model, facts, opset::onnxruntime_kernels());
-  if (moves || retyped.nodes + retyped.products > 0) {
+bool has_only_fixed_sizes(const Graph& graph) {
+  bool fixed = std::ranges::all_of(graph.inputs, targets::is_fixed, &Value::type);
+  for_each_node(graph, [&](const Node& node) {
+    fixed &= std::ranges::all_of(node.outputs, targets::is_fixed, &Value::type);
+  });
+  return fixed;
+}
+
+targets::Fitted fit_target(Model& model, Facts& facts, const targets::Profile& profile,
+                           std::optional<int64_t> opset) {
+  targets::Fitting how{.opset =
+                           opset.value_or(std::clamp(profile.opset.value_or(kOpset),
+                                                     profile.first_opset, profile.last_opset))};
+  // With open sizes, simplifying would take the guard's conditions for granted.
+  if (profile.is_particular() && has_only_fixed_sizes(model.graph)) {
+    how.simplify = [&](int version) { simplify(model, facts, {.opset = version}); };
+    model.graph.ports =
+        mapped(model.graph.outputs, [](const Value* y) { return OutputPort{y->name}; });
+  }
+  targets::Fitted fitted = targets::fit(model, facts, profile, how);
+  if (fitted.changed) {
     assign_names(model);
     make_writable(model);
   }
-  if (moves) model.ir_version = lowest_ir_version(model);
-  return retyped.notes;
+  return fitted;
 }
 
 }  // namespace
 
-void check_target(const ExportOptions& options) {
-  if (strcasecmp(options.target.c_str(), kDefaultTarget) != 0)
-    throw Error("unknown-target", "there is no target `{}`", options.target)
-        .help(fmt::format("the only target is `{}`", kDefaultTarget))
-        .usage();
-  if (options.opset) opset::check_version(*options.opset);
-}
-
 Report export_model(Exportable& model, Runtime& runtime, const ExportOptions& options,
                     const Interrupt& interrupt) {
-  check_target(options);
+  Targeting target(options);
   const auto given = model.examples();
   const Signature signature =
       make_signature(given[0], model.parameters(), options.shapes, options.ranges);
@@ -81,18 +85,21 @@ Report export_model(Exportable& model, Runtime& runtime, const ExportOptions& op
   const Capture capture = model.capture(signature);
   interrupt();
   finish(*capture.model);
-  const std::vector<std::string> notes = fit_target(*capture.model, *capture.facts, options);
+  const targets::Fitted fitted =
+      fit_target(*capture.model, *capture.facts, target.profile(), options.opset);
   const Written written =
       write_model(*capture.model, staging, interrupt, options.largest_single_file);
   Report report = describe(capture, signature, written, staging, options.destination);
-  report.notes = report.notes + notes;
   try {
     if (options.verify)
-      report.verification = verify(staging.model(), capture, signature, examples, model, runtime);
+      report.verification = target.verified(runtime, [&](Runtime& chosen) {
+        return verify(staging.model(), capture, signature, examples, model, chosen);
+      });
   } catch (const Error& error) {
     if (error.diagnostic.code != kLacksCustomNode) throw;
     report.unverified = join(std::vector{error.diagnostic.message} + error.diagnostic.notes, ": ");
   }
+  target.describe(fitted, signature.ranges, signature.example, report);
   interrupt();
   staging.commit();
   return report;

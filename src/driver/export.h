@@ -16,6 +16,14 @@ struct ExportOptions {
   std::optional<int64_t> opset;
   bool verify = true;
   size_t largest_single_file = kLargestSingleFile;
+  /// As typed: "fp32" or "fp16".
+  std::string precision = "fp32";
+  /// Whether inputs and outputs take the lower precision too.
+  bool half_ports = false;
+  /// Whether to find the axes that can vary, in place of `shapes`.
+  bool auto_shapes = false;
+  /// Other names for the first inputs and outputs of an export.
+  std::vector<std::string> input_names, output_names;
 };
 
 /// A model together with the inputs that it is exported on.
@@ -26,9 +34,6 @@ class Exportable : public Source {
   virtual std::vector<std::vector<NamedTensor>> examples() = 0;
   virtual Capture capture(const Signature& signature) = 0;
 };
-
-/// Throws a usage error for a target or an opset that is not available.
-void check_target(const ExportOptions& options);
 
 /// If anything throws, the destination is as it was.
 Report export_model(Exportable& model, Runtime& runtime, const ExportOptions& options,

@@ -62,6 +62,18 @@ void set_input_shapes(Model& model, const std::map<std::string, std::string>& sh
     set_shape(model, input_named(model.graph, name), parse_shape(text));
 }
 
+Ranges ranges_of_axes(const Graph& graph, const Ranges& labelled) {
+  Ranges ranges;
+  for (const Value* input : graph.inputs) {
+    const Dims labels = shown_type(declaration_of(*input)).shape;
+    for (size_t axis = 0; axis < labels.size() && labels.size() == input->type.shape.size(); ++axis)
+      if (const Dim size = input->type.shape[axis];
+          size.kind() == Kind::Symbol && labelled.contains(labels[axis].str()))
+        ranges[size.name()] = labelled.at(labels[axis].str());
+  }
+  return ranges;
+}
+
 Facts facts_of_inputs(const Graph& graph) {
   Ranges ranges;
   Point point;

@@ -19,4 +19,7 @@ void set_input_shapes(Model& model, const std::map<std::string, std::string>& sh
 /// A runtime lets an open axis have any size, so that is all that is known.
 Facts facts_of_inputs(const Graph& graph);
 
+/// `labelled` is by the labels of the inputs' axes, and the result by their symbols.
+Ranges ranges_of_axes(const Graph& graph, const Ranges& labelled);
+
 }  // namespace onnxport

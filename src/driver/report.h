@@ -15,6 +15,8 @@ struct SourceFile {
 };
 
 struct CheckReport;
+struct HalfReport;
+struct TargetReport;
 
 struct Report {
   std::filesystem::path path;
@@ -39,6 +41,10 @@ struct Report {
   std::optional<SourceFile> source;
   /// False if the file at `path` was only compared.
   bool written = true;
+  /// Null for the default target.
+  std::shared_ptr<const TargetReport> fit;
+  /// Null at full precision.
+  std::shared_ptr<const HalfReport> half;
 };
 
 /// Sets the nodes, the opset, and the inputs and outputs as a file declares them.

@@ -2,6 +2,7 @@
 
 #include "check/check.h"
 #include "driver/report.h"
+#include "driver/targeting.h"
 
 namespace onnxport {
 namespace {
@@ -76,7 +77,15 @@ Json problem_json(const Problem& problem) {
   Json json = diagnostic_json(problem.diagnostic);
   json["node"] = or_null(problem.node);
   json["op"] = or_null(problem.op);
+  json["silent"] = problem.is_silent;
+  json["mendable"] = problem.is_mendable ? Json(*problem.is_mendable) : Json();
   return json;
+}
+
+Json fit_json(const TargetReport& fit) {
+  return {{"ran_on_target", fit.ran_on_target},
+          {"rebuilt", fit.rebuilt},
+          {"build", or_null(fit.build)}};
 }
 
 }  // namespace
@@ -100,6 +109,7 @@ std::string to_json(const Report& report) {
        {"nodes", report.nodes},
        {"opset", report.opset},
        {"target", report.target},
+       {"fit", report.fit ? fit_json(*report.fit) : Json()},
        {"inputs", mapped(report.inputs, port_json)},
        {"outputs", mapped(report.outputs, port_json)},
        {"ranges", ranges_json(report.ranges)},
@@ -118,6 +128,7 @@ std::string to_json(const CheckReport& report) {
   return dumped({{"ok", report.ok()},
                  {"path", report.path.string()},
                  {"nodes", report.nodes},
+                 {"target", or_null(report.target)},
                  {"diagnostics", mapped(report.problems, problem_json)},
                  {"notes", report.notes}});
 }

@@ -1,4 +1,5 @@
 #include "driver/report.h"
+#include "driver/targeting.h"
 
 namespace onnxport {
 namespace {
@@ -83,6 +84,18 @@ Lines trial_lines(const Verification& verification, bool skipped) {
   return capped(lines);
 }
 
+Lines target_lines(const Report& report) {
+  const TargetReport& fit = *report.fit;
+  Lines lines = {report.target +
+                 (fit.ran_on_target ? "" : ": checked against the profile, and not run there")};
+  if (!fit.rebuilt.empty())
+    lines.push_back(shortened("rebuilt from other operators: " +
+                              join(mapped(fit.rebuilt, [](const auto& entry) {
+                                return fmt::format("{} {}", entry.second, entry.first);
+                              }))));
+  return lines;
+}
+
 }  // namespace
 
 std::string to_text(const Report& report) {
@@ -103,6 +116,8 @@ std::string to_text(const Report& report) {
   section("asserts", source_lines(report.value_checks));
   section("branches", source_lines(mapped(report.branches, &Branch::where)));
   section("loops", source_lines(mapped(report.loops, &Repetition::where)));
+  if (report.fit) section("target", target_lines(report));
+  if (report.fit && !report.fit->build.empty()) section("build", {report.fit->build});
   section("notes", report.notes);
   if (const auto& done = report.verification) {
     section("verified", Lines{fmt::format("on {}, largest error {:.1e}", done->runtime,

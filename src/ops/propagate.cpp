@@ -96,8 +96,16 @@ Types types_by_bodies(const Node& node) {
       return node.bodies.at(body).outputs.at(position)->type;
     };
     if (node.op == "If") return either(type_in("then_branch", i), type_in("else_branch", i));
-    // The body of a Loop gives its condition first.
-    return TensorType::unknown(type_in("body", node.op == "Loop" ? i + 1 : i).dtype);
+    if (node.op == "Scan") return TensorType::unknown(type_in("body", i).dtype);
+    // The body of a Loop gives its condition first. The sizes of one pass mean nothing outside it.
+    TensorType last = type_in("body", i + 1);
+    for (Dim& size : last.shape) size = size.is_constant() ? size : open_size();
+    if (i + 2 < std::ssize(node.inputs))
+      if (const Value* first = node.inputs[i + 2];
+          first != nullptr && first->type.dtype == last.dtype)
+        return either(first->type, last);
+    if (i + 2 < std::ssize(node.inputs) || !last.ranked) return TensorType::unknown(last.dtype);
+    return TensorType{last.dtype, Dims{open_size()} + last.shape};
   });
 }
 

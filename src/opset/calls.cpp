@@ -1,6 +1,6 @@
 #include "opset/calls.h"
 
-#include <unordered_map>
+#include "opset/copier.h"
 
 namespace onnxport::opset {
 namespace {
@@ -10,61 +10,24 @@ constexpr int kDeepestCall = 100;
 constexpr size_t kMostCopiedNodes = 4'000'000;
 
 /// A function's body as one call means it.
-class Instance {
+class Instance : public Copier {
  public:
   Instance(Model& model, const Function& function, const Node& call)
-      : model_(model), function_(function), call_(call) {}
+      : Copier(model), function_(function), call_(call) {}
 
   std::vector<Node*> nodes() {
     const Graph& body = function_.graph;
     for (size_t i = 0; i < body.inputs.size(); ++i)
-      copies_[body.inputs[i]] = i < call_.inputs.size() ? call_.inputs[i] : nullptr;
-    std::vector<Node*> nodes = mapped(body.nodes, [&](const Node* node) { return copy(*node); });
-    for (size_t i = 0; i < std::min(body.outputs.size(), call_.outputs.size()); ++i) {
-      if (call_.outputs[i]->omitted) continue;
-      Node* link = model_.add_node("Identity", {copy_of(body.outputs[i])}, {}, {}, call_.where);
-      link->outputs = {call_.outputs[i]};
-      call_.outputs[i]->producer = link;
-      nodes.push_back(link);
-    }
+      map(body.inputs[i], i < call_.inputs.size() ? call_.inputs[i] : nullptr);
+    std::vector<Node*> nodes = copy(body.nodes);
+    for (size_t i = 0; i < std::min(body.outputs.size(), call_.outputs.size()); ++i)
+      if (!call_.outputs[i]->omitted)
+        nodes.push_back(link(model(), copy_of(body.outputs[i]), call_.outputs[i], call_));
     return nodes;
   }
 
  private:
-  Value* copy_of(Value* value) const {
-    const auto found = copies_.find(value);
-    return found == copies_.end() ? value : found->second;
-  }
-
-  Value* new_copy(const Value* value) {
-    Value* made = copies_[value] = model_.add_value(value->type);
-    made->omitted = value->omitted;
-    made->declared = value->declared;
-    return made;
-  }
-
-  Node* copy(const Node& node) {
-    Node* made = model_.add_node(node.op, {}, {}, {}, node.where);
-    made->opset = node.opset;
-    made->domain = node.domain;
-    made->overload = node.overload;
-    made->inputs = mapped(node.inputs, [&](Value* input) { return copy_of(input); });
-    for (const auto& [key, value] : node.attributes) bind(*made, key, value);
-    for (const auto& [key, body] : node.bodies) made->bodies[key] = copy(body);
-    made->outputs = mapped(node.outputs, [&](const Value* output) { return new_copy(output); });
-    for (Value* output : made->outputs) output->producer = made;
-    return made;
-  }
-
-  Graph copy(const Graph& graph) {
-    Graph made{.name = graph.name, .position = graph.position};
-    made.inputs = mapped(graph.inputs, [&](const Value* input) { return new_copy(input); });
-    made.nodes = mapped(graph.nodes, [&](const Node* node) { return copy(*node); });
-    made.outputs = mapped(graph.outputs, [&](Value* output) { return copy_of(output); });
-    return made;
-  }
-
-  void bind(Node& node, const std::string& key, const Attribute& value) {
+  void bind(Node& node, const std::string& key, const Attribute& value) override {
     const auto* reference = std::get_if<AttributeReference>(&value);
     if (reference == nullptr) {
       node.attributes[key] = value;
@@ -77,10 +40,8 @@ class Instance {
     }
   }
 
-  Model& model_;
   const Function& function_;
   const Node& call_;
-  std::unordered_map<const Value*, Value*> copies_;
 };
 
 class Inliner {

@@ -3,8 +3,10 @@
 #include <utility>
 
 #include "opset/element_types.h"
+#include "opset/limits.h"
 #include "opset/rules.h"
 #include "opset/versions.h"
+#include "support/setting.h"
 
 namespace onnxport::opset {
 namespace {
@@ -13,6 +15,7 @@ using Nodes = std::vector<Node*>;
 
 /// Formulas are made of simpler operators, so only a node with no form at all goes this deep.
 constexpr int kDeepest = 12;
+constexpr int kMostNestedUses = 2;
 constexpr std::string_view kFormulaUses = "its formula uses";
 
 /// What rules may change in a node.
@@ -114,63 +117,111 @@ std::optional<Nodes> walk(Context& context, Node& node, int target) {
   return std::nullopt;
 }
 
-Nodes convert(Context& context, Node& node, int target, int depth);
+/// Refuses what the runtime would refuse or get wrong. A type with no kernel passes if
+/// `fit_kernels` can change it exactly or, with `may_round`, at all.
+void check_limits(const Context& context, const Node& node, bool may_round = false) {
+  if (context.limits == nullptr) return;
+  if (const auto reason = context.limits->objection(node)) refuse(*reason);
+  const auto lacking = context.limits->lacking_type(node);
+  if (!lacking || context.limits->is_lenient()) return;
+  const TypeChanges changes = choose_types(node, *context.limits);
+  const auto will_do = [&](const auto& entry) {
+    return entry.second.is_exact || (may_round && entry.second.from != DType::Float64);
+  };
+  need(!changes.empty() && std::ranges::all_of(changes, will_do),
+       fmt::format("it has no kernel for {}", name_of(*lacking)));
+}
 
-Nodes convert_all(Context& context, const Nodes& nodes, int target, int depth) {
-  need(depth < kDeepest, "it cannot be built from older operators");
-  Nodes converted;
-  for (Node* node : nodes) {
-    for (auto& [name, body] : node->bodies)
-      body.nodes = convert_all(context, body.nodes, target, depth + 1);
-    try {
-      for (Node* each : convert(context, *node, target, depth + 1)) converted.push_back(each);
-    } catch (const Error& error) {
-      if (error.diagnostic.message.starts_with(kFormulaUses)) throw;
-      refuse(fmt::format("{} {}: {}", kFormulaUses, node->op, error.what()));
+class Converter {
+ public:
+  Converter(Context& context, int target) : context_(context), target_(target) {}
+
+  Nodes convert(Node& node) {
+    // Other nodes may have types that the target lacks, even if their version is already right.
+    const bool is_as_it_came =
+        find_schema(node.op, context_.source) == find_schema(node.op, target_);
+    if (depth_ == 0 && is_as_it_came && is_current(node, target_) && context_.limits == nullptr) {
+      node.opset = target_;
+      return {&node};
     }
+    check_inputs(node);
+    const Snapshot before(node);
+    std::optional<Error> refusal;
+    const auto attempt = [&](const auto& route) -> std::optional<Nodes> {
+      try {
+        if (auto nodes = route()) return nodes;
+      } catch (const Error& error) {
+        // With limits, the first reason is the runtime's own objection.
+        if (!refusal || context_.limits == nullptr) refusal = error;
+      }
+      before.restore();
+      return std::nullopt;
+    };
+    if (auto nodes = attempt([&] { return directly(node, false); })) return *nodes;
+    if (auto nodes = attempt([&] { return widened(node); })) return *nodes;
+    for (const Rule formula : rules().formulas(node.op))
+      if (auto nodes = attempt([&] { return by_formula(node, formula); })) return *nodes;
+    if (context_.limits != nullptr)
+      if (auto nodes = attempt([&] { return directly(node, true); })) return *nodes;
+    throw Error(*refusal);
   }
-  return converted;
-}
 
-Nodes convert(Context& context, Node& node, int target, int depth) {
-  // Other nodes may have types that the target lacks, even if their version is already right.
-  const bool is_as_it_came = find_schema(node.op, context.source) == find_schema(node.op, target);
-  if (depth == 0 && is_as_it_came && is_current(node, target)) {
-    node.opset = target;
-    return {&node};
-  }
-  check_inputs(node);
-  const Snapshot before(node);
-  const OpSchema* schema = find_schema(node.op, target);
-  const Rule formula = rules().find_formula(node.op);
-  std::optional<Error> refusal;
-  try {
-    if (const auto nodes = walk(context, node, target))
-      return convert_all(context, *nodes, target, depth);
+ private:
+  using Use = std::pair<std::string, Rule>;
+
+  std::optional<Nodes> directly(Node& node, bool may_round) {
+    if (const auto nodes = walk(context_, node, target_)) return convert_all(*nodes);
     check_element_types(node, *find_schema(node));
-    return {&node};
-  } catch (const Error& error) {
-    refusal = error;
+    check_limits(context_, node, may_round);
+    return Nodes{&node};
   }
-  before.restore();
-  try {
-    std::optional<Nodes> nodes;
-    if (schema != nullptr)
-      nodes = apply(context, node, [&](Rewrite& n) { return in_wider_type(n, *schema); });
-    // A formula gives nothing where it is of no use, and the first reason stands.
-    if (!nodes && formula != nullptr) nodes = apply(context, node, formula);
-    if (nodes) return convert_all(context, *nodes, target, depth);
-  } catch (const Error& error) {
-    refusal = error;
+
+  std::optional<Nodes> widened(Node& node) {
+    const OpSchema* schema = find_schema(node.op, target_);
+    if (schema == nullptr) return std::nullopt;
+    const auto nodes = apply(context_, node, [&](Rewrite& n) { return in_wider_type(n, *schema); });
+    return nodes ? std::optional(convert_all(*nodes)) : std::nullopt;
   }
-  before.restore();
-  throw Error(*refusal);
-}
+
+  /// A formula gives nothing where it is of no use.
+  std::optional<Nodes> by_formula(Node& node, Rule formula) {
+    const Use use{node.op, formula};
+    if (std::ranges::count(in_use_, use) == kMostNestedUses) return std::nullopt;
+    // A runtime also objects to old forms, which formulas are not written for.
+    if (context_.limits != nullptr && node.opset < kOpset)
+      if (const auto raised = walk(context_, node, kOpset)) return convert_all(*raised);
+    const auto nodes = apply(context_, node, formula);
+    if (!nodes) return std::nullopt;
+    const Setting uses(in_use_, in_use_ + std::vector{use});
+    return convert_all(*nodes);
+  }
+
+  Nodes convert_all(const Nodes& nodes) {
+    need(depth_ < kDeepest, "it cannot be built from older operators");
+    const Setting deeper(depth_, depth_ + 1);
+    Nodes converted;
+    for (Node* node : nodes) {
+      for (auto& [name, body] : node->bodies) body.nodes = convert_all(body.nodes);
+      try {
+        for (Node* each : convert(*node)) converted.push_back(each);
+      } catch (const Error& error) {
+        if (error.diagnostic.message.starts_with(kFormulaUses)) throw;
+        refuse(fmt::format("{} {}: {}", kFormulaUses, node->op, error.what()));
+      }
+    }
+    return converted;
+  }
+
+  Context& context_;
+  int target_;
+  int depth_ = 0;
+  std::vector<Use> in_use_;  // the formulas that the present node is part of
+};
 
 }  // namespace
 
 Nodes convert(Context& context, Node& node, int target) {
-  return convert(context, node, target, 0);
+  return Converter(context, target).convert(node);
 }
 
 bool has_form(Context& context, Node& node, int target) {
@@ -182,6 +233,18 @@ bool has_form(Context& context, Node& node, int target) {
   }
   before.restore();
   return true;
+}
+
+bool is_native(Context& context, Node& node, int target) {
+  const Snapshot before(node);
+  bool fits = false;
+  try {
+    check_inputs(node);
+    if (!walk(context, node, target)) check_limits(context, node), fits = true;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it does not fit
+  }
+  before.restore();
+  return fits;
 }
 
 void convert_if_free(Context& context, Node& node, int target) {

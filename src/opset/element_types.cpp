@@ -1,5 +1,6 @@
 #include "opset/element_types.h"
 
+#include "opset/limits.h"
 #include "opset/rules.h"
 
 namespace onnxport::opset {
@@ -84,6 +85,12 @@ TypeChanges choose_types(const Node& node, const OpSchema& target, const TypeTes
     changes.emplace(own->constraint, *best);
   }
   return changes;
+}
+
+TypeChanges choose_types(const Node& node, const Limits& limits) {
+  return choose_types(node, *find_schema(node), [&](const Parameter& parameter, DType dtype) {
+    return limits.has_kernel(node, parameter.constraint, dtype);
+  });
 }
 
 Vals in_other_types(Rewrite& n, const TypeChanges& changes) {

@@ -21,6 +21,8 @@ using TypeTest = std::function<bool(const OpSchema::Parameter&, DType)>;
 /// The best types for the inputs whose own `target` does not allow or `is_usable` rejects. Empty if
 /// there is no need for a change, or no type that would do.
 TypeChanges choose_types(const Node& node, const OpSchema& target, const TypeTest& is_usable);
+/// The same for the types that a runtime has no kernel for.
+TypeChanges choose_types(const Node& node, const Limits& limits);
 /// The node's results, computed with these changes and cast back.
 Vals in_other_types(Rewrite& n, const TypeChanges& changes);
 

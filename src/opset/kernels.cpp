@@ -24,11 +24,11 @@ bool may_be_misfused(const Node& node) {
 
 class Fitter {
  public:
-  Fitter(Model& model, Facts& facts, const KernelTable& kernels)
-      : context_{model, facts}, opset_(model.opsets.at("")), runtime_(kernels.runtime) {
-    for (const MissingKernel& row : kernels.missing)
-      if (row.first_opset <= opset_ && opset_ <= row.last_opset) missing_.emplace(row.op, row);
-  }
+  Fitter(Model& model, Facts& facts, const Limits& limits, std::string_view runtime)
+      : context_{model, facts, kOpset, limits.is_lenient() ? nullptr : &limits},
+        limits_(limits),
+        opset_(model.opsets.at("")),
+        runtime_(runtime) {}
 
   void fit(Graph& graph) {
     casts_.clear();
@@ -52,17 +52,8 @@ class Fitter {
   }
 
  private:
-  bool has_kernel(const Node& node, const OpSchema::Parameter& parameter, DType dtype) const {
-    const auto [first, end] = missing_.equal_range(node.op);
-    return std::none_of(first, end, [&](const auto& entry) {
-      return entry.second.constraint == parameter.constraint &&
-             fmt::format(" {} ", entry.second.types).find(fmt::format(" {} ", name_of(dtype))) !=
-                 std::string::npos;
-    });
-  }
-
   std::vector<Node*> safe_from_fusion(Node& node) {
-    if (!may_be_misfused(node)) return {&node};
+    if (!limits_.is_lenient() || !may_be_misfused(node)) return {&node};
     ++products_;
     Rewrite n(context_, node);
     const Val product = op("MatMul", {n.input(0), unsqueeze(n.input(1), 1)});
@@ -73,11 +64,8 @@ class Fitter {
   }
 
   std::vector<Node*> fitted(Node& node) {
-    const OpSchema* schema = missing_.contains(node.op) ? find_schema(node) : nullptr;
-    if (schema == nullptr) return {&node};
-    const TypeChanges changes = choose_types(
-        node, *schema,
-        [&](const auto& parameter, DType dtype) { return has_kernel(node, parameter, dtype); });
+    if (!limits_.lacking_type(node)) return {&node};
+    const TypeChanges changes = choose_types(node, limits_);
     if (changes.empty()) return {&node};
     ++retyped_;
     for (const auto& [constraint, change] : changes)
@@ -109,9 +97,9 @@ class Fitter {
   }
 
   Context context_;
+  const Limits& limits_;
   int opset_;
   std::string_view runtime_;
-  std::unordered_multimap<std::string_view, MissingKernel> missing_;
   std::map<std::pair<const Value*, DType>, Value*> casts_;  // in the present graph
   size_t retyped_ = 0, products_ = 0;
   std::map<std::string, std::vector<std::string>> losses_;
@@ -119,16 +107,9 @@ class Fitter {
 
 }  // namespace
 
-KernelTable onnxruntime_kernels() {
-  static constexpr MissingKernel kMissing[] = {
-#include "opset/onnxruntime_kernels.inc"
-  };
-  return {"ONNX Runtime", kMissing};
-}
-
-Retyped fit_kernels(Model& model, Facts& facts, const KernelTable& kernels) {
+Retyped fit_kernels(Model& model, Facts& facts, const Limits& limits, std::string_view runtime) {
   if (!model.opsets.contains("")) return {};
-  Fitter fitter(model, facts, kernels);
+  Fitter fitter(model, facts, limits, runtime);
   for_each_graph(model.graph, [&](Graph& graph) { fitter.fit(graph); });
   return fitter.report();
 }

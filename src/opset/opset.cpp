@@ -10,12 +10,6 @@
 namespace onnxport::opset {
 namespace {
 
-struct Failure {
-  Node* node;
-  std::string reason;
-};
-using Failures = std::vector<Failure>;
-
 /// The body of a Loop or a Scan need not declare the types of its inputs.
 void pass_element_types_in(const Node& node) {
   if ((node.op != "Loop" && node.op != "Scan") || !node.bodies.contains("body")) return;
@@ -27,8 +21,9 @@ void pass_element_types_in(const Node& node) {
 
 class Mover {
  public:
-  Mover(Model& model, Facts& facts, const Opsets& opsets, int target)
-      : context_{model, facts, opsets.contains("") ? opsets.at("") : target},
+  Mover(Model& model, Facts& facts, const Opsets& opsets, int target,
+        const Limits* limits = nullptr)
+      : context_{model, facts, opsets.contains("") ? opsets.at("") : target, limits},
         target_(target),
         any_sizes_({}, facts.point()),
         propagator_(model, any_sizes_) {}
@@ -45,16 +40,15 @@ class Mover {
     graph.nodes = std::move(nodes);
   }
 
-  bool succeeded() const { return failures_.empty(); }
-  bool replaced_nodes() const { return replaced_nodes_; }
+  const Lowered& done() const { return done_; }
 
   Error refusal() {
-    Error error(
-        "unsupported-opset", "{} no exact form in opset {}",
-        failures_.size() == 1 ? "1 node has" : fmt::format("{} nodes have", failures_.size()),
-        target_);
-    for (const auto& [node, reason] : failures_) error.note(node->label() + ": " + reason);
-    error.at(*failures_[0].node->where);
+    Error error("unsupported-opset", "{} no exact form in opset {}",
+                done_.failures.size() == 1 ? "1 node has"
+                                           : fmt::format("{} nodes have", done_.failures.size()),
+                target_);
+    for (const auto& [node, reason] : done_.failures) error.note(node->label() + ": " + reason);
+    error.at(*done_.failures[0].node->where);
     for (int opset = target_ + 1; opset <= newest_opset(); ++opset)
       if (works_in(opset))
         return error.help(fmt::format("the lowest opset that works is {}", opset));
@@ -71,17 +65,18 @@ class Mover {
     if (!std::ranges::all_of(node.outputs, [](const Value* y) { return y->type.ranked; }))
       propagator_.infer_types(node);
     try {
+      const std::string op = node.op;
       std::vector<Node*> nodes = convert(context_, node, target_);
-      replaced_nodes_ |= nodes != std::vector{&node};
+      if (nodes != std::vector{&node}) ++done_.rebuilt[op];
       return nodes;
     } catch (const Error& error) {
-      failures_.push_back({&node, error.what()});
+      done_.failures.push_back({&node, error.what()});
       return {&node};
     }
   }
 
   bool works_in(int opset) {
-    return std::ranges::all_of(failures_, [&](const Failure& failure) {
+    return std::ranges::all_of(done_.failures, [&](const Failure& failure) {
       return has_form(context_, *failure.node, opset);
     });
   }
@@ -90,8 +85,7 @@ class Mover {
   int target_;
   Facts any_sizes_;
   Propagator propagator_;
-  Failures failures_;
-  bool replaced_nodes_ = false;
+  Lowered done_;
 };
 
 /// A function's body knows neither types nor the attributes of its callers. Where it cannot do
@@ -101,7 +95,7 @@ void move_functions(Model& model, Facts& facts, int target) {
   for (Function& function : model.functions) {
     Mover mover(model, facts, function.opsets, target);
     mover.move(function.graph);
-    if (!mover.succeeded()) stuck.push_back(&function);
+    if (!mover.done().failures.empty()) stuck.push_back(&function);
     if (function.opsets.contains("")) function.opsets[""] = target;
   }
   if (stuck.empty()) return;
@@ -136,9 +130,18 @@ void lower(Model& model, Facts& facts, int target) {
   move_functions(model, facts, target);
   Mover mover(model, facts, model.opsets, target);
   mover.move(model.graph);
-  if (!mover.succeeded()) throw mover.refusal();
-  if (mover.replaced_nodes()) remove_dead_nodes(model);
+  if (!mover.done().failures.empty()) throw mover.refusal();
+  if (!mover.done().rebuilt.empty()) remove_dead_nodes(model);
   model.opsets[""] = target;
+}
+
+Lowered lower_within(Model& model, Facts& facts, int target, const Limits& limits) {
+  Mover mover(model, facts, model.opsets, target, &limits);
+  mover.move(model.graph);
+  if (!mover.done().failures.empty()) return mover.done();
+  remove_dead_nodes(model);
+  model.opsets[""] = target;
+  return mover.done();
 }
 
 }  // namespace onnxport::opset

@@ -20,4 +20,21 @@ void raise(Model& model);
 /// values and nodes need no names.
 void lower(Model& model, Facts& facts, int target);
 
+struct Failure {
+  Node* node;
+  std::string reason;
+};
+
+struct Lowered {
+  /// These nodes stay as they are.
+  std::vector<Failure> failures;
+  /// How many nodes of each operator were replaced by others.
+  std::map<std::string, size_t> rebuilt;
+};
+
+class Limits;
+
+/// Like `lower` for a model without functions, and it also rebuilds what a runtime objects to.
+Lowered lower_within(Model& model, Facts& facts, int target, const Limits& limits);
+
 }  // namespace onnxport::opset

@@ -2,6 +2,7 @@
 
 #include "ops/rules.h"
 #include "ops/schema.h"
+#include "opset/limits.h"
 
 namespace onnxport::opset {
 
@@ -40,6 +41,8 @@ Rewrite::Rewrite(Context& context, Node& node)
 bool Rewrite::wants(size_t output) const {
   return output < node.outputs.size() && !node.outputs[output]->omitted;
 }
+
+bool Rewrite::may_loop() const { return !has_limits() || context_.limits->runs_loops(); }
 
 Val Rewrite::operand(size_t i) {
   if (i >= node.inputs.size() || node.inputs[i] == nullptr) return {};

@@ -6,12 +6,16 @@
 
 namespace onnxport::opset {
 
+class Limits;
+
 /// What all the rewrites of one model share.
 struct Context {
   Model& model;
   Facts& facts;
   /// The opset in which the model came.
   int source = kOpset;
+  /// What the runtime demands beyond ONNX; may be null.
+  const Limits* limits = nullptr;
   std::unordered_multimap<size_t, Value*> small_constants = {};
 
   /// Equal small tensors give the same value.
@@ -46,6 +50,10 @@ class Rewrite {
   /// For conditions on the types of `node` itself, rather than on those of stand-ins.
   bool holds(Cond cond) const { return context_.facts.holds_in_ranges(cond); }
   bool wants(size_t output) const;
+  /// Whether the runtime runs a Loop that ends by its condition.
+  bool may_loop() const;
+  /// Whether a runtime's limits apply, and not only those of an opset.
+  bool has_limits() const { return context_.limits != nullptr; }
 
   // Inputs are empty if left out.
   /// Of known element type and rank.

@@ -13,15 +13,28 @@ Rule Rules::find(std::string_view op, int key) const {
   return found == rules_.end() ? nullptr : found->second;
 }
 
+void Rules::formula(const Ops& ops, Rule rule) {
+  for (const std::string_view name : ops) formulas_.emplace(name, rule);
+}
+
+std::vector<Rule> Rules::formulas(std::string_view op) const {
+  std::vector<Rule> found;
+  for (const std::string_view name : {op, std::string_view("*")})
+    for (auto [entry, end] = formulas_.equal_range(name); entry != end; ++entry)
+      found.push_back(entry->second);
+  return found;
+}
+
+#define FAMILY(name) void add_##name##_rules(Rules& rules);
+#include "opset/families.inc"
+#undef FAMILY
+
 const Rules& rules() {
   static const Rules all = [] {
     Rules table;
-    for (const auto add :
-         {add_attention_rules, add_axis_rules, add_elementwise_rules, add_indexing_rules,
-          add_integer_rules, add_layout_rules, add_network_rules, add_norm_rules,
-          add_quantize_rules, add_reduction_rules, add_resize_rules, add_sampling_rules,
-          add_sequence_model_rules, add_signal_rules})
-      add(table);
+#define FAMILY(name) add_##name##_rules(table);
+#include "opset/families.inc"
+#undef FAMILY
     return table;
   }();
   return all;
@@ -78,15 +91,23 @@ Val cubic_weight(Val t, double slope) {
 
 /// Each pass doubles the span that an element has taken in.
 Val running(Rewrite& n, const std::string& combine, Val x, int64_t axis, Val keys) {
-  const Val position = arange(x.dim(axis));
-  return n.loop(INT64_MAX, {x, scalar(1, DType::Int64)}, [&](Val, const Vals& state) -> Vals {
-    const Val total = state[0], span = state[1];
+  const Dim size = x.dim(axis);
+  const Val position = arange(size);
+  const auto widened_by = [&](Val total, Val span) {
     Val joins = position >= span;
-    const Val earlier = where(joins, position - span, 0);
+    const Val earlier = maximum(position - span, 0);
     if (keys) joins = joins & equal(op("Gather", {keys, earlier}), keys);
     const Val more = op(combine, {op("Gather", {total, earlier}, {{"axis", axis}}), total});
-    return {span * 2 < x.dim(axis), where(along(joins, axis, x.rank()), more, total), span * 2};
-  })[0];
+    return where(along(joins, axis, x.rank()), more, total);
+  };
+  if (!size.is_constant() && n.may_loop())
+    return n.loop(INT64_MAX, {x, scalar(1, DType::Int64)}, [&](Val, const Vals& state) -> Vals {
+      return {state[1] * 2 < size, widened_by(state[0], state[1]), state[1] * 2};
+    })[0];
+  // Runtimes without loops count elements in 32 bits.
+  for (int64_t span = 1; span < (size.is_constant() ? size.integer() : INT32_MAX); span *= 2)
+    x = widened_by(x, scalar(span, DType::Int64));
+  return x;
 }
 
 }  // namespace onnxport::opset

@@ -18,37 +18,24 @@ class Rules {
   void down(const Ops& ops, int since, Rule rule) { add(ops, -since, rule); }
   /// For a node that has entered version `since` from the one before.
   void up(const Ops& ops, int since, Rule rule) { add(ops, since, rule); }
-  /// For a node of any version that cannot reach the target as it is.
-  void formula(const Ops& ops, Rule rule) { add(ops, 0, rule); }
+  /// For a node of any version that cannot reach the target as it is. An operator's formulas are
+  /// tried in the order in which they were added, and then those for "*", which is any operator.
+  void formula(const Ops& ops, Rule rule);
 
   // Null if there is none.
   Rule find_down(std::string_view op, int since) const { return find(op, -since); }
   Rule find_up(std::string_view op, int since) const { return find(op, since); }
-  Rule find_formula(std::string_view op) const { return find(op, 0); }
+  std::vector<Rule> formulas(std::string_view op) const;
 
  private:
   void add(const Ops& ops, int key, Rule rule);
   Rule find(std::string_view op, int key) const;
 
   std::map<std::pair<std::string_view, int>, Rule> rules_;
+  std::multimap<std::string_view, Rule> formulas_;
 };
 
 const Rules& rules();
-
-void add_attention_rules(Rules& rules);
-void add_axis_rules(Rules& rules);
-void add_elementwise_rules(Rules& rules);
-void add_indexing_rules(Rules& rules);
-void add_integer_rules(Rules& rules);
-void add_layout_rules(Rules& rules);
-void add_network_rules(Rules& rules);
-void add_norm_rules(Rules& rules);
-void add_quantize_rules(Rules& rules);
-void add_reduction_rules(Rules& rules);
-void add_resize_rules(Rules& rules);
-void add_sampling_rules(Rules& rules);
-void add_sequence_model_rules(Rules& rules);
-void add_signal_rules(Rules& rules);
 
 /// The reductions whose axes became an input in opset 18, which is all but ReduceSum.
 inline const Rules::Ops kLateReductions = {"ReduceL1",        "ReduceL2",   "ReduceLogSum",

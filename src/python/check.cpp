@@ -1,12 +1,11 @@
 // `check` and its report, as Python sees them.
-#include "check/check.h"
-
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "driver/report.h"
+#include "driver/export.h"
+#include "driver/target_check.h"
 #include "python/errors.h"
 #include "python/export.h"
 #include "python/runtime.h"
@@ -31,10 +30,13 @@ void bind_check(nb::module_& module) {
                    [](const Problem& self) { return mapped(self.diagnostic.notes, to_str); })
       .def_prop_ro("node", [](const Problem& self) { return or_none(self.node); })
       .def_prop_ro("op", [](const Problem& self) { return or_none(self.op); })
+      .def_ro("silent", &Problem::is_silent)
+      .def_ro("mendable", &Problem::is_mendable)
       .def("__repr__", [](const Problem& self) { return to_str(self.diagnostic.render()); });
   nb::class_<CheckReport>(module, "CheckReport", "What `check` found. It is true if nothing.")
       .def_ro("path", &CheckReport::path)
       .def_ro("nodes", &CheckReport::nodes)
+      .def_prop_ro("target", [](const CheckReport& self) { return or_none(self.target); })
       .def_ro("problems", &CheckReport::problems)
       .def_prop_ro("notes", [](const CheckReport& self) { return mapped(self.notes, to_str); })
       .def_prop_ro("ok", &CheckReport::ok)
@@ -42,8 +44,10 @@ void bind_check(nb::module_& module) {
       .def("__bool__", &CheckReport::ok)
       .def("__str__", text_of)
       .def("__repr__", text_of);
-  module.def("check",
-             [](const std::filesystem::path& path) { return check_model(path, check_signals); });
+  module.def("check", [](const ExportOptions& options, bool has_target) {
+    return check_model(options.destination,
+                       has_target ? std::optional(options.target) : std::nullopt, check_signals);
+  });
 }
 
 }  // namespace onnxport::python

@@ -36,6 +36,12 @@ std::string read_text(std::string_view what, nb::handle given) {
   return from_str(given);
 }
 
+std::string read_target(nb::handle given) {
+  std::filesystem::path name;
+  if (!nb::try_cast(given, name)) throw wrong_type("`target`", "a string", given);
+  return name.string();
+}
+
 std::string read_shape(const std::string& name, nb::handle given) {
   if (nb::isinstance<nb::str>(given)) return from_str(given);
   const auto refuse = [&] {
@@ -82,7 +88,7 @@ ExportOptions read_options(nb::handle path, nb::handle shapes, nb::handle ranges
                            nb::handle opset, nb::handle verify) {
   ExportOptions options{.shapes = read_dict("`shapes`", shapes, read_shape),
                         .ranges = read_dict("`ranges`", ranges, read_range),
-                        .target = read_text("`target`", target),
+                        .target = read_target(target),
                         .opset = whole_number(opset)};
   if (!nb::try_cast(path, options.destination))
     throw wrong_type("`path`", "the name of a file", path);

@@ -8,7 +8,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include "driver/report.h"
+#include "driver/targeting.h"
 #include "python/errors.h"
 #include "python/export.h"
 
@@ -74,6 +74,12 @@ void bind_parts(nb::module_& module) {
       .def_prop_ro("skipped", [](const Trial& self) {
         return self.skipped.empty() ? std::nullopt : std::optional(self.skipped);
       });
+  nb::class_<TargetReport>(module, "TargetReport", "What was done for the target.")
+      .def_ro("ran_on_target", &TargetReport::ran_on_target)
+      .def_ro("rebuilt", &TargetReport::rebuilt)
+      .def_prop_ro("build", [](const TargetReport& self) {
+        return self.build.empty() ? std::nullopt : std::optional(to_str(self.build));
+      });
   nb::class_<Verification>(module, "Verification", "What was run, and where.")
       .def_ro("runtime", &Verification::runtime)
       .def_ro("trials", &Verification::trials)
@@ -93,6 +99,9 @@ void bind_report(nb::module_& module) {
       .def_ro("nodes", &Report::nodes)
       .def_ro("opset", &Report::opset)
       .def_ro("target", &Report::target)
+      .def_prop_ro(
+          "fit",
+          [](const Report& self) { return self.fit ? std::optional(*self.fit) : std::nullopt; })
       .def_ro("inputs", &Report::inputs)
       .def_ro("outputs", &Report::outputs)
       .def_prop_ro("ranges", ranges_of)

@@ -47,6 +47,11 @@ void check_signals() {
 
 std::string PythonRuntime::name() { return from_str(call_method(adapter_, "name")); }
 
+std::unique_ptr<Runtime> PythonRuntime::other(const std::string& name) {
+  const nb::object adapter = call_method(adapter_, "other", name);
+  return adapter.is_none() ? nullptr : std::make_unique<PythonRuntime>(adapter);
+}
+
 void PythonRuntime::load(const std::filesystem::path& file) { call_method(adapter_, "load", file); }
 
 void PythonRuntime::load_as_written(const std::filesystem::path& file) {

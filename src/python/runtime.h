@@ -16,6 +16,7 @@ class PythonRuntime : public Runtime {
   explicit PythonRuntime(nanobind::handle adapter) : adapter_(nanobind::borrow(adapter)) {}
 
   std::string name() override;
+  std::unique_ptr<Runtime> other(const std::string& name) override;
   void load(const std::filesystem::path& file) override;
   void load_as_written(const std::filesystem::path& file) override;
   Tensors run(const Feed& inputs) override;

@@ -254,17 +254,19 @@ Verification verify_file(const fs::path& reference, const fs::path& file,
     return std::ranges::find(in_a, name) - in_a.begin();
   };
 
-  const Verification done{.runtime = runtime.name(), .seeded = seed_alike(*a, *b)};
+  Runtime& runs_file = options.runs_file != nullptr ? *options.runs_file : runtime;
+  const Verification done{.runtime = runs_file.name(), .seeded = seed_alike(*a, *b)};
   std::optional<Staging> scratch_a, scratch_b;
-  Session session(runtime, done.seeded);
+  Session session(runtime, done.seeded), second_session(runs_file, done.seeded);
   RunnableFile source(session, done.seeded ? write_copy(*a, scratch_a, interrupt) : reference,
                       mapped(in_b, position_in_a));
-  RunnableFile result(session, done.seeded ? write_copy(*b, scratch_b, interrupt) : file,
+  RunnableFile result(&runs_file == &runtime ? session : second_session,
+                      done.seeded ? write_copy(*b, scratch_b, interrupt) : file,
                       iota(0, std::ssize(in_b)));
   try {
     source.load();
   } catch (const Error& error) {
-    throw Error(kCannotRunSource, "{} cannot load the source", done.runtime)
+    throw Error(kCannotRunSource, "{} cannot load the source", runtime.name())
         .note(error.diagnostic.message)
         .usage();
   }

@@ -15,6 +15,8 @@ struct TrialOptions {
   std::map<std::string, std::string> shapes;
   Ranges ranges;  // by the label of an axis
   std::vector<Feed> examples;
+  /// What runs the file, if that is not what runs a reference file.
+  Runtime* runs_file = nullptr;
 };
 
 /// The code of the error that says that the runtime cannot load the reference at all.

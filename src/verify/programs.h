@@ -40,6 +40,9 @@ class Runtime {
   virtual void load(const std::filesystem::path& file) = 0;
   virtual Tensors run(const std::vector<NamedTensor>& inputs) = 0;
 
+  /// Another runtime, such as "openvino". Null unless it is installed and can run files here.
+  virtual std::unique_ptr<Runtime> other(const std::string& /*name*/) { return nullptr; }
+
   /// Loads it without the runtime's own optimizations.
   virtual void load_as_written(const std::filesystem::path& file) { load(file); }
   /// The tensors in each output: a sequence has any number, and a map its keys and its values.

@@ -1,0 +1,83 @@
+// Unrolling.
+#include <utility>
+
+#include "opset/copier.h"
+#include "targets/loop_survey.h"
+#include "targets/steps.h"
+
+namespace onnxport::targets {
+namespace {
+
+using Nodes = std::vector<Node*>;
+using Values = std::vector<Value*>;
+
+constexpr size_t kMostUnrolledNodes = 1'000'000;
+
+std::optional<int64_t> known_number(const Value* x) {
+  if (x->constant && x->constant->numel() == 1) return x->constant->integers()[0];
+  if (x->elements && x->elements->size() == 1 && x->elements->front().is_constant())
+    return x->elements->front().integer();
+  return std::nullopt;
+}
+
+/// Nothing unless the count, and the condition before each pass, follow from constants and shapes.
+std::optional<Nodes> unrolled(Model& model, Node& loop) {
+  const Graph& body = loop.bodies.at("body");
+  const size_t carried = body.inputs.size() - 2;
+  const auto constant = [&](DType dtype, const Ints& shape, int64_t number) {
+    return model.add_constant(Tensor::of(dtype, shape, Ints{number}));
+  };
+  const auto count = loop.inputs[0] != nullptr ? known_number(loop.inputs[0]) : INT64_MAX;
+  if (!count) return std::nullopt;
+  Facts any_sizes({}, {});
+  LoopSurvey survey(model, any_sizes);
+  Nodes nodes;
+  const auto add = [&](Node* node) {
+    survey.visit(*nodes.emplace_back(node));
+    return node->outputs[0];
+  };
+  Values state = part(loop.inputs, 2);
+  std::vector<Values> stacks(loop.outputs.size() - carried);
+  Value* goes_on = loop.inputs[1];
+  for (int64_t pass = 0; pass < *count; ++pass) {
+    const auto is_going = goes_on != nullptr ? known_number(goes_on) : 1;
+    if (!is_going || nodes.size() + pass > kMostUnrolledNodes) return std::nullopt;
+    if (*is_going == 0) break;
+    opset::Copier copier(model);
+    const Values given =
+        Values{constant(DType::Int64, {}, pass), constant(DType::Bool, {}, 1)} + state;
+    for (size_t i = 0; i < given.size(); ++i) copier.map(body.inputs[i], given[i]);
+    for (Node* node : copier.copy(body.nodes)) add(node);
+    const Values results = mapped(body.outputs, [&](Value* y) { return copier.copy_of(y); });
+    if (goes_on != nullptr) goes_on = results[0];
+    state = part(results, 1, 1 + static_cast<int64_t>(carried));
+    for (size_t i = 0; i < stacks.size(); ++i)
+      stacks[i].push_back(add(
+          model.add_node("Unsqueeze", {results[1 + carried + i], constant(DType::Int64, {1}, 0)},
+                         {}, {TensorType::unknown()}, loop.where)));
+  }
+  if (!stacks.empty() && stacks[0].empty()) return std::nullopt;
+  for (const Values& slices : stacks)
+    state.push_back(add(model.add_node("Concat", slices, {{"axis", int64_t{0}}},
+                                       {TensorType::unknown()}, loop.where)));
+  for (size_t i = 0; i < state.size(); ++i)
+    add(opset::link(model, state[i], loop.outputs[i], loop));
+  return nodes;
+}
+
+}  // namespace
+
+bool unroll_loops(Model& model, const ProfileLimits& limits) {
+  bool changed = false;
+  for_each_graph(model.graph, [&](Graph& graph) {
+    for (Node* node : std::exchange(graph.nodes, {})) {
+      const auto nodes =
+          is_whole_loop(*node) && limits.objection(*node) ? unrolled(model, *node) : std::nullopt;
+      changed |= nodes.has_value();
+      for (Node* each : nodes.value_or(Nodes{node})) graph.nodes.push_back(each);
+    }
+  });
+  return changed;
+}
+
+}  // namespace onnxport::targets

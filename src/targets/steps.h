@@ -1,0 +1,30 @@
+// The rewrites of `fit` that go beyond one node. Private to this layer.
+#pragma once
+
+#include "dims/facts.h"
+#include "opset/opset.h"
+#include "targets/objections.h"
+
+namespace onnxport::targets {
+
+using Notes = std::vector<std::string>;
+
+/// Gives the run-time checks the form that fails on the target. Where there is none, checks of
+/// sizes are removed, and those of values are returned as failures.
+std::vector<opset::Failure> fit_guards(Model& model, Guard form, Notes& notes);
+
+/// Computes in float32 all that was in float64.
+void narrow_doubles(Model& model, Notes& notes);
+
+/// Removes or mends the Ifs that the target objects to, where that is exact. `declared` has the
+/// user's ranges. Returns whether anything changed; types may then be less than is known.
+bool remove_branches(Model& model, Facts& declared, const ProfileLimits& limits, Notes& notes);
+
+/// The same for Loops whose number of passes is known.
+bool unroll_loops(Model& model, const ProfileLimits& limits);
+
+/// What else would work for the nodes that have no form on `profile`; may be empty.
+std::string advice(Model& model, Facts& facts, const Profile& profile, int opset,
+                   const std::vector<opset::Failure>& failures);
+
+}  // namespace onnxport::targets
