@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from onnxport import _native
 from onnxport._error import reporting
@@ -24,7 +24,7 @@ def export(
     path: str | os.PathLike[str],
     kwargs: Mapping[str, Any] | None = None,
     *,
-    shapes: Shapes | None = None,
+    shapes: Shapes | Literal["auto"] | None = None,
     ranges: Ranges | None = None,
     target: str | os.PathLike[str] = "onnxruntime",
     opset: int | None = None,
@@ -36,22 +36,31 @@ def export(
     Args:
         args, kwargs: An example call, `model(*args, **kwargs)`. `args` may be one tensor.
         shapes: Shapes like `"B,3,32*H,32*W"`, by parameter of `forward` or by a path such as
-            `"past.0.1"`. An input that is left out keeps the example's shape.
+            `"past.0.1"`. An input that is left out keeps the example's shape. With `"auto"`,
+            onnxport finds the axes that can vary, and the report has the shapes to keep.
         ranges: The inclusive range of each named size; 1 or more if left out.
         target: The runtime that the file is for, or the path of a profile.
         opset: Write exactly this opset, or fail.
         verify: Run the file at several sizes and compare it with the model.
-        examples: More real inputs to verify on, each like `args` or a dict by parameter.
+        examples: More real inputs to verify on, each like `args` or a dict by parameter. Without
+            `shapes`, the axes in which they differ are dynamic.
 
     Raises:
         onnxport.Error: The model and any older file at `path` are then as they were.
     """
-    options = _native.read_options(path, shapes, ranges, target, opset, verify)
+    is_auto = isinstance(shapes, str) and shapes == "auto"
+    options = _native.read_options(path, None if is_auto else shapes, ranges, target, opset, verify)
+    options.auto_shapes = is_auto
     return export_with(options, model, args, kwargs, examples)
 
 
 def export_with(
-    options: _native.ExportOptions, model: Any, args: Any, kwargs: Any, examples: Any = ()
+    options: _native.ExportOptions,
+    model: Any,
+    args: Any,
+    kwargs: Any,
+    examples: Any = (),
+    axes: Sequence[_native.AxisRequest] = (),
 ) -> _native.Report:
     require_torch()
     from onnxport._source import Source
@@ -61,7 +70,7 @@ def export_with(
     with source.evaluating():
         while True:
             try:
-                return _native.export(source, OnnxRuntime(), options)
+                return _native.export(source, OnnxRuntime(), options, axes)
             except MoreState as found:
                 source.add_state(found.names)
 

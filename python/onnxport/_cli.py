@@ -21,11 +21,9 @@ class Host:
 
     def build_model(self, factory: str, weights: Path | None) -> bool:
         require_torch()
-        from onnxport._factory import build, load_weights
+        from onnxport._factory import build
 
-        self._model, self._args, self._kwargs = build(factory)
-        if weights is not None:
-            load_weights(self._model, weights)
+        self._model, self._args, self._kwargs = build(factory, weights)
         return self._args is not None or self._kwargs is not None
 
     def parameters(self) -> list[str]:
@@ -36,9 +34,9 @@ class Host:
     def export_model(
         self, keywords: dict[str, RawTensor], options: _native.ExportOptions
     ) -> _native.Report:
-        from onnxport._source import to_torch
+        from onnxport._factory import with_inputs
 
-        kwargs = {name: to_torch(raw) for name, raw in keywords.items()} or self._kwargs
+        kwargs = with_inputs(self._kwargs or {}, keywords) if keywords else self._kwargs
         return export_with(options, self._model, () if self._args is None else self._args, kwargs)
 
 

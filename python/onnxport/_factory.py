@@ -11,15 +11,43 @@ from typing import Any
 
 import torch
 
-from onnxport import _native
+from onnxport import _libraries, _native
+from onnxport._arrays import RawTensor
 from onnxport._error import bad_argument, reporting
+from onnxport._source import to_torch
+from onnxport._tree import tensors
 
 # Where training checkpoints keep the weights, beside the optimizer's state.
 _CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model")
+_NO_WEIGHTS = Path("none")
 
 
-def build(factory: str) -> tuple[torch.nn.Module, Any, Any]:
+def build(factory: str, weights: Path | None) -> tuple[torch.nn.Module, Any, Any]:
     """The model, args and kwargs; the last two are None if the factory leaves them out."""
+    library, _, name = factory.partition(":")
+    if library in _libraries.LIBRARIES and name:
+        model, kwargs = _libraries.build(library, name, pretrained=weights is None)
+        built = model, None, kwargs
+    else:
+        built = _call_factory(factory)
+    if weights is not None and weights != _NO_WEIGHTS:
+        _load_weights(built[0], weights)
+    return built
+
+
+def with_inputs(example: dict[str, Any], made: dict[str, RawTensor]) -> dict[str, Any]:
+    """A library's example with made-up tensors in place of its own. Integers keep their values."""
+    kwargs = {name: value for name, value in example.items() if not tensors(value)}
+    for name, raw in made.items():
+        tensor, own = to_torch(raw), example.get(name)
+        if isinstance(own, torch.Tensor) and not own.is_floating_point():
+            values = own.take(torch.arange(tensor.numel()) % own.numel()).view_as(tensor)
+            tensor = values if tensor.is_floating_point() else values.to(tensor.dtype)
+        kwargs[name] = [tensor] if isinstance(own, list) else tensor
+    return kwargs
+
+
+def _call_factory(factory: str) -> tuple[torch.nn.Module, Any, Any]:
     place, _, name = factory.rpartition(":")
     if not place or not name:
         form = "write `package.module:function` or `file.py:function`"
@@ -36,7 +64,7 @@ def build(factory: str) -> tuple[torch.nn.Module, Any, Any]:
     return parts[0], args, kwargs
 
 
-def load_weights(model: torch.nn.Module, file: Path) -> None:
+def _load_weights(model: torch.nn.Module, file: Path) -> None:
     with reporting("bad-weights", f"cannot load the weights in `{file}`", usage=True):
         if file.suffix == ".safetensors":
             from safetensors.torch import load_model

@@ -16,6 +16,12 @@ namespace {
 /// What a shell reports for a program that Ctrl-C ended.
 constexpr int kInterruptedStatus = 130;
 
+/// The example of such a model gives way to `--input`.
+bool names_library_model(const std::string& factory) {
+  return factory.starts_with("hf:") || factory.starts_with("timm:") ||
+         factory.starts_with("torchvision:");
+}
+
 class ExportCommand : public ReportCommand {
  public:
   explicit ExportCommand(CLI::App& app)
@@ -23,15 +29,22 @@ class ExportCommand : public ReportCommand {
     command_
         .add_option("factory", factory_,
                     "package.module:name or file.py:name of a function that returns a model, "
-                    "(model, args) or (model, args, kwargs)")
+                    "(model, args) or (model, args, kwargs); or hf:NAME, timm:NAME or "
+                    "torchvision:NAME")
         ->required();
     command_.add_option("out", destination_, "The ONNX file to write")->required();
     add_list("--input", inputs_, "[NAME:]SHAPE[:TYPE]",
              "An input's shape, as in x:B,3,32*H,32*W or ids:B,S:int64");
+    command_.add_option("--shapes", "Find the axes that can vary, and print the shapes to keep")
+        ->option_text("auto")
+        ->check(CLI::IsMember({"auto"}));
     add_list("--range", ranges_, "NAME=LOW:HIGH",
              "The inclusive range of a size; 1 or more if left out");
     add_list("--size", sizes_, "NAME=N", "A size of the example, if the factory gives none");
-    command_.add_option("--weights", weights_, "A state dict to load: safetensors or torch.save")
+    command_
+        .add_option(
+            "--weights", weights_,
+            "A state dict to load, from safetensors or torch.save; `none` for random weights")
         ->option_text("FILE");
     add_output_options(options_);
   }
@@ -44,7 +57,10 @@ class ExportCommand : public ReportCommand {
     const bool has_example = host.build_model(factory_, weights_);
     inputs.name_by_position(host.parameters());
     options_.shapes = inputs.shapes();
-    if (!has_example) return host.export_model(inputs.make_example(), options_);
+    const bool is_by_name = names_library_model(factory_);
+    options_.auto_shapes = command_.count("--shapes") > 0 || (is_by_name && inputs_.empty());
+    if (!has_example || (is_by_name && !inputs_.empty()))
+      return host.export_model(inputs.make_example(), options_);
     if (inputs.describes_example())
       throw Error("usage",
                   "the factory gives the example, so `--size` and input types have no effect")

@@ -1,6 +1,6 @@
 #include "driver/export.h"
 
-#include "aten/complex.h"
+#include "driver/axes.h"
 #include "driver/targeting.h"
 #include "onnx/writable.h"
 #include "passes/passes.h"
@@ -11,20 +11,6 @@ namespace onnxport {
 namespace {
 
 Port port_of(const Value* value) { return {value->name, value->type}; }
-
-std::vector<Example> fit_examples(const std::vector<std::vector<NamedTensor>>& given,
-                                  const Signature& signature) {
-  std::vector<Example> examples;
-  for (const auto& inputs : given) {
-    try {
-      examples.push_back(
-          {mapped(mapped(inputs, &NamedTensor::tensor), as_stored), sizes_of(signature, inputs)});
-    } catch (Error& error) {
-      throw error.note(fmt::format("in examples[{}]", examples.size() - 1));
-    }
-  }
-  return examples;
-}
 
 Report describe(const Capture& capture, const Signature& signature, const Written& written,
                 const Staging& staging, const std::filesystem::path& path) {
@@ -75,14 +61,17 @@ targets::Fitted fit_target(Model& model, Facts& facts, const targets::Profile& p
 
 Report export_model(Exportable& model, Runtime& runtime, const ExportOptions& options,
                     const Interrupt& interrupt) {
+  return export_with_axes(model, runtime, options, {}, interrupt);
+}
+
+Report export_with_axes(Exportable& model, Runtime& runtime, const ExportOptions& options,
+                        const AxisRequests& axes, const Interrupt& interrupt) {
   Targeting target(options);
-  const auto given = model.examples();
-  const Signature signature =
-      make_signature(given[0], model.parameters(), options.shapes, options.ranges);
-  const std::vector<Example> examples = fit_examples(given, signature);
   Staging staging(options.destination);
 
-  const Capture capture = model.capture(signature);
+  const Captured captured = capture_model(model, options, axes, interrupt);
+  const Signature& signature = captured.signature;
+  const Capture& capture = captured.capture;
   interrupt();
   finish(*capture.model);
   const targets::Fitted fitted =
@@ -93,7 +82,7 @@ Report export_model(Exportable& model, Runtime& runtime, const ExportOptions& op
   try {
     if (options.verify)
       report.verification = target.verified(runtime, [&](Runtime& chosen) {
-        return verify(staging.model(), capture, signature, examples, model, chosen);
+        return verify(staging.model(), capture, signature, captured.examples, model, chosen);
       });
   } catch (const Error& error) {
     if (error.diagnostic.code != kLacksCustomNode) throw;

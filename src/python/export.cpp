@@ -5,8 +5,9 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "driver/export.h"
+#include "driver/axes.h"
 #include "python/capture.h"
+#include "python/compat.h"
 #include "python/custom_node.h"
 #include "python/errors.h"
 #include "python/runtime.h"
@@ -89,11 +90,12 @@ class TorchModel : public Exportable {
   nb::handle source_;
 };
 
-Report export_source(nb::handle source, nb::handle adapter, const ExportOptions& options) {
+Report export_source(nb::handle source, nb::handle adapter, const ExportOptions& options,
+                     const AxisRequests& axes) {
   TorchModel model(source);
   PythonRuntime runtime(adapter);
   try {
-    return export_model(model, runtime, options, check_signals);
+    return export_with_axes(model, runtime, options, axes, check_signals);
   } catch (const Error&) {
     throw;
   } catch (const nb::python_error&) {
@@ -109,6 +111,7 @@ Report export_source(nb::handle source, nb::handle adapter, const ExportOptions&
 
 void bind_export(nb::module_& module) {
   bind_custom_node(module);
+  bind_compat(module);
   module.def("export", export_source);
 }
 

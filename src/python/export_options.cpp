@@ -102,6 +102,7 @@ ExportOptions read_options(nb::handle path, nb::handle shapes, nb::handle ranges
 
 void bind_options(nb::module_& module) {
   nb::class_<ExportOptions>(module, "ExportOptions")
+      .def_rw("auto_shapes", &ExportOptions::auto_shapes)
       .def_prop_ro("shaped_inputs", [](const ExportOptions& options) {
         return mapped(options.shapes, [](const auto& entry) { return to_str(entry.first); });
       });

@@ -2,6 +2,7 @@
 
 #include "aten/complex.h"
 #include "dims/parse.h"
+#include "trace/declared_ports.h"
 
 namespace onnxport {
 namespace {
@@ -173,14 +174,18 @@ void check_axes(const Signature& signature, size_t input, const Tensor& tensor,
 
 }  // namespace
 
+std::vector<Port> declared_ports(const std::vector<NamedTensor>& example,
+                                 const std::vector<std::string>& parameters,
+                                 const std::map<std::string, std::string>& shapes) {
+  const auto names = mapped(example, &NamedTensor::name);
+  for (const auto& [path, shape] : shapes) check_path(path, names, parameters);
+  return mapped(example, [&](const NamedTensor& input) { return port_for(input, shapes); });
+}
+
 Signature make_signature(const std::vector<NamedTensor>& example,
                          const std::vector<std::string>& parameters,
                          const std::map<std::string, std::string>& shapes, const Ranges& ranges) {
-  const auto names = mapped(example, &NamedTensor::name);
-  for (const auto& [path, shape] : shapes) check_path(path, names, parameters);
-  Signature signature;
-  signature.inputs =
-      mapped(example, [&](const NamedTensor& input) { return port_for(input, shapes); });
+  Signature signature{declared_ports(example, parameters, shapes)};
   signature.origins = find_origins(signature.inputs);
   signature.ranges = complete_ranges(ranges, signature.origins);
   signature.example = sizes_of(signature, example);

@@ -4,22 +4,25 @@ Each argument becomes the same tool's flag on `onnxport convert`. One that onnxp
 raises `onnxport.Error`. The models are those of the `onnx` package, which must be installed.
 """
 
+from __future__ import annotations
+
 import json
 import os
 import tempfile
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnx
 
 from onnxport import _cli, _native
 from onnxport._error import bad_argument, reporting
 from onnxport._files import File
+from onnxport.compat._options import load_proto, require_defaults
 
-__all__ = ["simplify", "slim"]
+if TYPE_CHECKING:
+    import onnx
 
 Shapes = Mapping[Any, Sequence[int | str]]
 
@@ -86,7 +89,7 @@ def simplify(
     Outputs are compared only if `check_n` is above 0, or inputs to compare on are given.
     """
     others |= {"skip_shape_inference": skip_shape_inference, "custom_lib": custom_lib}
-    _require_defaults(others, _FIXED_IN_SIMPLIFY)
+    require_defaults(others, _FIXED_IN_SIMPLIFY)
     flags = _flags(
         skip_optimization=not perform_optimization,
         skip_fuse_bn=bool(skip_fuse_bn),
@@ -109,9 +112,9 @@ def simplify(
         )
         source, scratch = _as_file(model, folder), Path(folder, "simplified.onnx")
         if _convert(source, output_path or scratch, flags, check):
-            return _load(output_path or scratch), True
+            return load_proto(output_path or scratch), True
         _convert(source, scratch, flags, [])
-        return _load(scratch), False
+        return load_proto(scratch), False
 
 
 def slim(
@@ -133,7 +136,7 @@ def slim(
 
     Outputs are compared only if `model_check` is set, or inputs to compare on are given.
     """
-    _require_defaults(others, _FIXED_IN_SLIM)
+    require_defaults(others, _FIXED_IN_SLIM)
     if save_as_external_data and not output_model:
         raise bad_argument("`save_as_external_data` needs `output_model`")
     flags = _flags(
@@ -149,16 +152,7 @@ def slim(
     with tempfile.TemporaryDirectory() as folder:
         path = output_model or Path(folder, "simplified.onnx")
         agrees = _convert(_as_file(model, folder), path, flags, check)
-        return _load(path) if agrees and not output_model else None
-
-
-def _require_defaults(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
-    for name, value in given.items():
-        if name not in defaults:
-            raise bad_argument(f"there is no argument `{name}`")
-        if value != defaults[name] and not (defaults[name] is None and value in (False, [])):
-            message = f"onnxport cannot honour `{name}={value!r}`"
-            raise _native.error("unsupported-option", message, "leave it out", usage=True)
+        return load_proto(path) if agrees and not output_model else None
 
 
 def _flags(**values: Any) -> list[str]:
@@ -194,6 +188,8 @@ def _array_words(arrays: Mapping[str, Any] | None, folder: str) -> list[str]:
 def _as_file(model: onnx.ModelProto | File, folder: str) -> File:
     if isinstance(model, str | os.PathLike):
         return model
+    import onnx
+
     if not isinstance(model, onnx.ModelProto):
         raise bad_argument(f"`model` must be a ModelProto or a path, not a {type(model).__name__}")
     path = Path(folder, "model.onnx")
@@ -201,10 +197,6 @@ def _as_file(model: onnx.ModelProto | File, folder: str) -> File:
     with reporting("too-large", "cannot serialize the model", advice, usage=True):
         path.write_bytes(model.SerializeToString())
     return path
-
-
-def _load(path: File) -> onnx.ModelProto:
-    return onnx.load(os.fspath(path), format="protobuf")
 
 
 def _convert(source: File, path: File, flags: list[str], check: list[str]) -> bool:
