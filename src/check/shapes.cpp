@@ -2,9 +2,10 @@
 #include <unordered_set>
 
 #include "check/checks.h"
+#include "check/nodes.h"
 #include "onnx/declarations.h"
-#include "ops/inference.h"
 #include "ops/schema.h"
+#include "ops/shape_fault.h"
 #include "ops/survey.h"
 #include "opset/opset.h"
 
@@ -12,38 +13,6 @@ namespace onnxport::check {
 namespace {
 
 constexpr size_t kNodesBetweenInterrupts = 4096;
-
-/// A rule also gives up on forms that ONNX allows and lowerings never build. These it does not.
-bool proves_a_fault(const Error& error) {
-  static constexpr std::string_view kFaults[] = {"do not broadcast",
-                                                 "do not fit",
-                                                 "does not fit",
-                                                 "must be equal differ",
-                                                 "ranks differ",
-                                                 "there is no axis",
-                                                 "is listed twice",
-                                                 "is not an order",
-                                                 "only one size may be",
-                                                 "a size is negative",
-                                                 "each axis needs",
-                                                 "each part must be",
-                                                 "each input needs one term",
-                                                 "must be matrices",
-                                                 "a scalar is not a matrix",
-                                                 "must have the input's rank",
-                                                 "must have four axes",
-                                                 "more indices than axes"};
-  return std::ranges::any_of(kFaults, [&](std::string_view words) {
-    return error.diagnostic.message.find(words) != std::string::npos;
-  });
-}
-
-/// Whether ONNX allows the node more than its rule does.
-bool is_looser_than_its_rule(const Node& node) {
-  return node.op == "LayerNormalization" ||
-         (node.op == "Gemm" && find_schema(node) != find_schema(node.op, kOpset)) ||
-         (node.op == "Pad" && node.attribute<std::string>("mode", "") == "reflect");
-}
 
 bool contradicts(const Declaration& declared, const TensorType& type) {
   if (!declared.other_type.empty()) return type.dtype != DType::Unknown;
@@ -102,27 +71,15 @@ class ShapeCheck : public Survey {
   }
 
   bool check_rule(const Node& node) {
-    const Vals inputs(node.inputs.begin(), node.inputs.end());
-    const auto is_known = [](Val x) {
-      return !x || (x->type.ranked && x.dtype() != DType::Unknown);
-    };
-    if (!has_shape_rule(node.op) || !is_current(node) || !std::ranges::all_of(inputs, is_known) ||
-        is_looser_than_its_rule(node))
-      return true;
     try {
-      infer({node.op, inputs, node.attributes, node.outputs.size()});
-    } catch (const Error& error) {
-      if (!proves_a_fault(error)) return true;
-      std::vector<std::string> operands;
-      for (const Val input : inputs)
-        if (input) operands.push_back(describe(*input.get()));
-      found_.push_back({Error("wrong-shape", "{} cannot run: {}", node.label(), error.what())
-                            .note("it reads " + join(operands)),
+      apply_strict_rule(node);
+      return true;
+    } catch (const ShapeFault& fault) {
+      found_.push_back({Error("wrong-shape", "{} cannot run: {}", node.label(), fault.what())
+                            .note("it reads " + operands_of(node)),
                         &node});
       return false;
-    } catch (const std::logic_error&) {  // NOLINT(bugprone-empty-catch): the rule does not apply
     }
-    return true;
   }
 
   bool check_branches(const Node& node) {
@@ -138,16 +95,6 @@ class ShapeCheck : public Survey {
       return false;
     }
     return true;
-  }
-
-  static std::string type_of(const Value& value) {
-    return shown_type(declaration_of({.type = value.type})).str();
-  }
-
-  static std::string describe(const Value& value) {
-    const bool lists_sizes = value.elements && value.type.dtype == DType::Int64;
-    return fmt::format("`{}`: {}{}", value.name, type_of(value),
-                       lists_sizes ? " = " + to_string(*value.elements) : "");
   }
 
   void compare(const Value& value, const Declaration* declared) {

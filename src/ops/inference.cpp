@@ -1,5 +1,7 @@
 #include "ops/inference.h"
 
+#include "ops/shape_fault.h"
+
 namespace onnxport {
 namespace {
 
@@ -14,7 +16,7 @@ int weight(Expr e, int depth = 4) {
 Dim broadcast_axis(Dim a, Dim b) {
   if (a == b || b == 1) return a;
   if (a == 1) return b;
-  expect(!a.is_constant() || !b.is_constant(), "the shapes do not broadcast");
+  expect_fit(!a.is_constant() || !b.is_constant(), "the shapes do not broadcast");
   if (weight(b) < weight(a)) std::swap(a, b);
   return Builder::current().broadcast_size(a, b);
 }
@@ -53,7 +55,8 @@ Types infer(const Request& request) {
     types.resize(request.results);
     return types;
   } catch (Error& error) {
-    throw error.note(describe(request));
+    error.note(describe(request));
+    throw;
   }
 }
 
@@ -106,7 +109,7 @@ Dims sizes_in(Val input) {
   expect(input && input.dtype() == DType::Int64 && input->type.ranked, "sizes must be int64");
   if (!input->elements) return open_sizes(input.numel());
   for (const Dim dim : *input->elements) {
-    expect(!dim.is_constant() || dim.integer() >= 0, "a size is negative");
+    expect_fit(!dim.is_constant() || dim.integer() >= 0, "a size is negative");
     require(ge(dim, 0));
   }
   return *input->elements;
@@ -126,7 +129,7 @@ std::optional<Ints> fixed(const Dims& dims) {
 
 int64_t wrap_axis(int64_t axis, int64_t rank) {
   if (axis < -rank || axis >= rank)
-    throw Error("bad-lowering", "there is no axis {} at rank {}", axis, rank);
+    throw ShapeFault(fmt::format("there is no axis {} at rank {}", axis, rank));
   return axis < 0 ? axis + rank : axis;
 }
 
@@ -146,7 +149,7 @@ Ints axes_of(const Request& request, size_t input) {
 Ints order_of(const Request& request) {
   const Ints axes = iota(0, request.input(0).rank());
   Ints order = request.attribute("perm", Ints(axes.rbegin(), axes.rend()));
-  expect(std::ranges::is_permutation(order, axes), "`perm` is not an order of the axes");
+  expect_fit(std::ranges::is_permutation(order, axes), "`perm` is not an order of the axes");
   return order;
 }
 
@@ -157,13 +160,13 @@ Dims measured_by(const Request& shape) {
 
 Dim unify(Dim a, Dim b) {
   if (a == b) return a;
-  expect(!a.is_constant() || !b.is_constant(), "sizes that must be equal differ");
+  expect_fit(!a.is_constant() || !b.is_constant(), "sizes that must be equal differ");
   require(eq(a, b));
   return weight(b) < weight(a) ? b : a;
 }
 
 Dims unify(const Dims& a, const Dims& b) {
-  expect(a.size() == b.size(), "ranks that must be equal differ");
+  expect_fit(a.size() == b.size(), "ranks that must be equal differ");
   Dims shape(a.size());
   std::ranges::transform(a, b, shape.begin(), [](Dim x, Dim y) { return unify(x, y); });
   return shape;

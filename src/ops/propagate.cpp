@@ -5,6 +5,7 @@
 
 #include "ops/inference.h"
 #include "ops/schema.h"
+#include "ops/shape_fault.h"
 
 namespace onnxport {
 namespace {
@@ -182,7 +183,7 @@ void Propagator::infer_elements(Node& node) {
   if (elements && std::ranges::all_of(*elements, is_short)) result.elements = std::move(elements);
 }
 
-void Propagator::require(Cond cond) { expect(!cond.is_false(), "the sizes do not fit"); }
+void Propagator::require(Cond cond) { expect_fit(!cond.is_false(), "the sizes do not fit"); }
 
 Dims Propagator::broadcast_from(Dim size) const {
   const auto found = broadcast_from_.find(size);

@@ -1,5 +1,6 @@
 // Shape rules of operators that read or write chosen positions.
 #include "ops/inference.h"
+#include "ops/shape_fault.h"
 
 namespace onnxport {
 namespace {
@@ -72,7 +73,7 @@ Types gather(const Request& r) {
 
 Types gather_elements(const Request& r) {
   expect_indices(r.input(1));
-  expect(r.input(0).rank() == r.input(1).rank(), "the indices must have the input's rank");
+  expect_fit(r.input(0).rank() == r.input(1).rank(), "the indices must have the input's rank");
   return {{r.input(0).dtype(), r.input(1).shape()}};
 }
 
@@ -81,9 +82,10 @@ Dims addressed_shape(Val x, Val indices, int64_t batch_axes) {
   expect(indices.dtype() == DType::Int64, "indices must be int64");
   expect(indices.rank() > 0 && indices.dim(-1).is_constant(),
          "tuples of indices need a fixed length");
-  expect(batch_axes >= 0 && batch_axes < indices.rank(), "`batch_dims` does not fit the indices");
+  expect_fit(batch_axes >= 0 && batch_axes < indices.rank(),
+             "`batch_dims` does not fit the indices");
   const int64_t used = batch_axes + indices.dim(-1).integer();
-  expect(used <= x.rank(), "there are more indices than axes");
+  expect_fit(used <= x.rank(), "there are more indices than axes");
   return part(indices.shape(), 0, -1) + part(x.shape(), used);
 }
 
@@ -106,7 +108,7 @@ std::vector<Cut> cuts_of(const Request& slice) {
   const Dims &begins = elements_of(slice.input(1)), &ends = elements_of(slice.input(2));
   const Dims steps = slice.input(4) ? elements_of(slice.input(4)) : Dims(begins.size(), 1);
   const Ints axes = axes_of(slice, 3);
-  expect(std::set(axes.begin(), axes.end()).size() == axes.size(), "an axis is listed twice");
+  expect_fit(std::set(axes.begin(), axes.end()).size() == axes.size(), "an axis is listed twice");
   return mapped(iota(0, std::ssize(begins)), [&](int64_t i) {
     return cut(axes.at(i), slice.input(0).dim(axes.at(i)), begins[i], ends.at(i), steps.at(i));
   });

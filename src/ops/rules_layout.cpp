@@ -3,6 +3,7 @@
 
 #include "ops/inference.h"
 #include "ops/open.h"
+#include "ops/shape_fault.h"
 
 namespace onnxport {
 namespace {
@@ -103,7 +104,7 @@ Types unsqueeze(const Request& r) {
   const Ints listed = integers_of(r.input(1));
   Ints axes = wrap_axes(listed, std::ssize(shape) + std::ssize(listed));
   std::ranges::sort(axes);
-  expect(std::ranges::adjacent_find(axes) == axes.end(), "an axis is listed twice");
+  expect_fit(std::ranges::adjacent_find(axes) == axes.end(), "an axis is listed twice");
   for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
   return with_shape(r, shape);
 }
@@ -117,7 +118,7 @@ Types split(const Request& r) {
   const Dim rest = whole - std::accumulate(lengths.begin(), lengths.end(), Dim(0));
   if (!r.input(1)) lengths.push_back(rest);
   require(r.input(1) ? eq(rest, 0) : ge(rest, 0));
-  expect(lengths.size() == r.results, "each part must be a result");
+  expect_fit(lengths.size() == r.results, "each part must be a result");
   return mapped(lengths, [&](Dim length) {
     TensorType type = r.input(0)->type;
     type.shape[axis] = length;
@@ -130,7 +131,7 @@ Types concat(const Request& r) {
   Dims shape = r.input(0).shape();
   for (const Val input : part(r.inputs, 1)) {
     Dims other = input.shape();
-    expect(other.size() == shape.size(), "the parts' ranks differ");
+    expect_fit(other.size() == shape.size(), "the parts' ranks differ");
     shape[axis] = other[axis] = shape[axis] + other[axis];
     shape = unify(shape, other);
   }
@@ -140,7 +141,7 @@ Types concat(const Request& r) {
 Types tile(const Request& r) {
   Dims shape = r.input(0).shape();
   const Dims repeats = sizes_in(r.input(1));
-  expect(repeats.size() == shape.size(), "each axis needs one count");
+  expect_fit(repeats.size() == shape.size(), "each axis needs one count");
   for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = shape[axis] * repeats[axis];
   return with_shape(r, shape);
 }
@@ -149,7 +150,7 @@ Types pad(const Request& r) {
   Dims shape = r.input(0).shape();
   const Dims& pads = elements_of(r.input(1));
   const Ints axes = axes_of(r, 3);
-  expect(pads.size() == 2 * axes.size(), "each axis needs two pads");
+  expect_fit(pads.size() == 2 * axes.size(), "each axis needs two pads");
   expect(!r.input(2) || r.input(2).dtype() == r.input(0).dtype(),
          "the value's element type differs");
   const bool reflects = r.attribute<std::string>("mode", "constant") == "reflect";
@@ -188,7 +189,7 @@ Dim whole_quotient(Dim size, Dim divisor) {
 
 Types move_blocks(const Request& r) {
   const Val x = r.input(0);
-  expect(x.rank() == 4, "the input must have four axes");
+  expect_fit(x.rank() == 4, "the input must have four axes");
   const Dim block = r.attribute<int64_t>("blocksize", 1), area = block * block;
   if (r.op == "DepthToSpace")
     return with_shape(
@@ -213,7 +214,7 @@ Dims reshaped_by(const Request& reshape) {
   for (const int64_t axis : iota(0, std::ssize(entries)))
     if (entries[axis] != -1) shape.push_back(requested_size(reshape, axis, entries[axis]));
   if (shape.size() == entries.size()) return shape;
-  expect(shape.size() + 1 == entries.size(), "only one size may be -1");
+  expect_fit(shape.size() + 1 == entries.size(), "only one size may be -1");
   const Dim rest = x->type.ranked ? rest_of(x.shape(), shape) : open_size();
   shape.insert(shape.begin() + (std::ranges::find(entries, Dim(-1)) - entries.begin()), rest);
   return shape;

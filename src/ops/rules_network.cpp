@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ops/inference.h"
+#include "ops/shape_fault.h"
 
 namespace onnxport {
 namespace {
@@ -15,11 +16,11 @@ struct Window {
 
 std::vector<Window> windows_of(const Request& r, const Dims& kernel) {
   const size_t count = kernel.size();
-  expect(r.input(0).shape().size() == count + 2, "the kernel does not fit the input's rank");
+  expect_fit(r.input(0).shape().size() == count + 2, "the kernel does not fit the input's rank");
   expect(!r.attributes.contains("output_shape"), "pads must be explicit");
   const auto list = [&](const std::string& key, size_t length, int64_t otherwise) {
     Ints values = r.attribute(key, Ints(length, otherwise));
-    expect(values.size() == length, fmt::format("`{}` does not fit the input's rank", key));
+    expect_fit(values.size() == length, fmt::format("`{}` does not fit the input's rank", key));
     return values;
   };
   const Ints strides = list("strides", count, 1), dilations = list("dilations", count, 1);
@@ -114,7 +115,7 @@ Types resize(const Request& r) {
   const Ints axes = wrap_axes(r.attribute("axes", iota(0, r.input(0).rank())), r.input(0).rank());
   const bool by_sizes = r.input(3) && r.input(3).numel() != 0;
   const std::vector<Expr> wanted = by_sizes ? sizes_in(r.input(3)) : elements_of(r.input(2));
-  expect(wanted.size() == axes.size(), "each axis needs one size or scale");
+  expect_fit(wanted.size() == axes.size(), "each axis needs one size or scale");
   for (size_t i = 0; i < axes.size(); ++i) {
     const Dim size = by_sizes ? wanted[i] : scaled(type.shape[axes[i]], wanted[i]);
     if (size != type.shape[axes[i]]) require(ge(size, 1));
@@ -125,7 +126,7 @@ Types resize(const Request& r) {
 
 Types grid_sample(const Request& r) {
   const Val x = r.input(0), grid = r.input(1);
-  expect(x.rank() == grid.rank(), "the grid must have the input's rank");
+  expect_fit(x.rank() == grid.rank(), "the grid must have the input's rank");
   unify(grid.dim(-1), x.rank() - 2);
   return {{x.dtype(), Dims{unify(x.dim(0), grid.dim(0)), x.dim(1)} + part(grid.shape(), 1, -1)}};
 }

@@ -1,5 +1,6 @@
 // Shape rules of operators that sum or search along axes, matrix products among them.
 #include "ops/inference.h"
+#include "ops/shape_fault.h"
 
 namespace onnxport {
 namespace {
@@ -45,7 +46,7 @@ Types matmul(const Request& r) {
 
 Types gemm(const Request& r) {
   const Val a = r.input(0), b = r.input(1), bias = r.input(2);
-  expect(a.rank() == 2 && b.rank() == 2, "both factors must be matrices");
+  expect_fit(a.rank() == 2 && b.rank() == 2, "both factors must be matrices");
   const int64_t rows = r.attribute<int64_t>("transA", 0), inner = r.attribute<int64_t>("transB", 0);
   unify(a.dim(1 - rows), b.dim(inner));
   const Dims shape = {a.dim(rows), b.dim(1 - inner)};
@@ -60,8 +61,8 @@ class Labels {
 
   void bind(std::string_view term, const Dims& shape) {
     const int64_t spare = std::ssize(shape) - std::ssize(term);
-    expect(contains(term, kEllipsis) ? spare >= -1 : spare == 0,
-           "a term does not fit its input's rank");
+    expect_fit(contains(term, kEllipsis) ? spare >= -1 : spare == 0,
+               "a term does not fit its input's rank");
     int64_t axis = 0;
     for (const char label : term) {
       const int64_t count = label == kEllipsis ? spare + 1 : 1;
@@ -101,7 +102,7 @@ Types einsum(const Request& r) {
     }
   }
   const bool names_result = contains(equation, '>');
-  expect(terms.size() == r.inputs.size() + (names_result ? 1 : 0), "each input needs one term");
+  expect_fit(terms.size() == r.inputs.size() + (names_result ? 1 : 0), "each input needs one term");
   Labels labels;
   for (size_t i = 0; i < r.inputs.size(); ++i) labels.bind(terms[i], r.input(i).shape());
   return {
@@ -111,7 +112,7 @@ Types einsum(const Request& r) {
 }  // namespace
 
 Dims matrix_product(Val a, Val b) {
-  expect(a.rank() > 0 && b.rank() > 0, "a scalar is not a matrix");
+  expect_fit(a.rank() > 0 && b.rank() > 0, "a scalar is not a matrix");
   unify(a.dim(-1), b.dim(b.rank() > 1 ? -2 : -1));
   Dims shape = broadcast(part(a.shape(), 0, -2), part(b.shape(), 0, -2));
   if (a.rank() > 1) shape.push_back(a.dim(-2));
