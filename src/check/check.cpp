@@ -3,8 +3,10 @@
 #include <set>
 
 #include "check/checks.h"
+#include "check/open_sizes.h"
 #include "ops/schema.h"
 #include "support/faults.h"
+#include "support/progress.h"
 
 namespace onnxport {
 namespace {
@@ -81,23 +83,40 @@ CheckReport check_file(const std::filesystem::path& path, const Interrupt& inter
     return finding.node != nullptr ? finding.node->id + 1 : 0;
   });
   report.problems = mapped(found, [&](const Finding& each) { return outlines.problem_from(each); });
+  for (const auto& [finding, is_warning, fails_at] : check::check_open_sizes(model, interrupt)) {
+    Problem& problem = report.problems.emplace_back(outlines.problem_from(finding));
+    problem.is_warning = is_warning;
+    problem.fails_at = fails_at;
+  }
   return report;
+}
+
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count == 0 ? "no" : std::to_string(count), noun,
+                     count == 1 ? "" : "s");
 }
 
 }  // namespace
 
 CheckReport check_model(const std::filesystem::path& path, const Interrupt& interrupt) {
+  const Progress progress("Checking");
   return with_faults_as_errors([&] { return check_file(path, interrupt); });
+}
+
+std::string to_text(const Problem& problem) {
+  const std::string text = problem.diagnostic.render();
+  return problem.is_warning ? "warning" + text.substr(text.find('[')) : text;
 }
 
 std::string to_text(const CheckReport& report) {
   std::string out;
-  for (const Problem& problem : report.problems) out += problem.diagnostic.render() + "\n";
-  const size_t count = report.problems.size();
-  out += printable(fmt::format("Checked {}{}: {} problem{} in {} node{}", report.path.string(),
+  for (const Problem& problem : report.problems) out += to_text(problem) + "\n";
+  const size_t warnings = std::ranges::count_if(report.problems, &Problem::is_warning);
+  out += printable(fmt::format("Checked {}{}: {}{} in {}", report.path.string(),
                                report.target.empty() ? "" : " for " + report.target,
-                               count == 0 ? "no" : std::to_string(count), count == 1 ? "" : "s",
-                               report.nodes, report.nodes == 1 ? "" : "s"));
+                               counted(report.problems.size() - warnings, "problem"),
+                               warnings > 0 ? " and " + counted(warnings, "warning") : "",
+                               counted(report.nodes, "node")));
   for (const std::string& note : report.notes) out += "\n  note: " + printable(note);
   return out;
 }

@@ -5,6 +5,9 @@
 
 namespace onnxport {
 
+/// The shape of each of some inputs.
+using InputShapes = std::vector<std::pair<std::string, Ints>>;
+
 struct Problem {
   Diagnostic diagnostic;
   /// The node's name, or else that of its first result. Both are empty if no node is at fault.
@@ -16,12 +19,14 @@ struct Problem {
   /// `convert` mends it.
   bool is_silent = false;
   std::optional<bool> is_mendable;
+  /// For a frozen size: shapes at which the file fails, of the inputs that have an open axis.
+  InputShapes fails_at;
 };
 
 struct CheckReport {
   std::filesystem::path path;
   size_t nodes = 0;
-  /// Those of the whole model, then those of the nodes in their order.
+  /// Those of the whole model, then those of the nodes in their order, then frozen sizes.
   std::vector<Problem> problems;
   /// What could not be checked.
   std::vector<std::string> notes;
@@ -34,6 +39,7 @@ struct CheckReport {
 /// Throws Error only if the file cannot be read as a model at all.
 CheckReport check_model(const std::filesystem::path& path, const Interrupt& interrupt);
 
+std::string to_text(const Problem& problem);
 std::string to_text(const CheckReport& report);
 
 }  // namespace onnxport

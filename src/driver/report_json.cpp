@@ -77,6 +77,9 @@ Json problem_json(const Problem& problem) {
   Json json = diagnostic_json(problem.diagnostic);
   json["node"] = or_null(problem.node);
   json["op"] = or_null(problem.op);
+  json["warning"] = problem.is_warning;
+  json["fails_at"] = nullptr;
+  for (const auto& [name, shape] : problem.fails_at) json["fails_at"][name] = shape;
   json["silent"] = problem.is_silent;
   json["mendable"] = problem.is_mendable ? Json(*problem.is_mendable) : Json();
   return json;

@@ -18,6 +18,13 @@ std::optional<nb::str> or_none(const std::string& text) {
   return text.empty() ? std::nullopt : std::optional(to_str(text));
 }
 
+std::optional<nb::dict> failing_shapes(const Problem& problem) {
+  if (problem.fails_at.empty()) return std::nullopt;
+  nb::dict shapes;
+  for (const auto& [name, shape] : problem.fails_at) shapes[to_str(name)] = shape;
+  return shapes;
+}
+
 nb::str text_of(const CheckReport& report) { return to_str(to_text(report)); }
 
 }  // namespace
@@ -30,10 +37,12 @@ void bind_check(nb::module_& module) {
                    [](const Problem& self) { return mapped(self.diagnostic.notes, to_str); })
       .def_prop_ro("node", [](const Problem& self) { return or_none(self.node); })
       .def_prop_ro("op", [](const Problem& self) { return or_none(self.op); })
+      .def_ro("warning", &Problem::is_warning)
+      .def_prop_ro("fails_at", failing_shapes)
       .def_ro("silent", &Problem::is_silent)
       .def_ro("mendable", &Problem::is_mendable)
-      .def("__repr__", [](const Problem& self) { return to_str(self.diagnostic.render()); });
-  nb::class_<CheckReport>(module, "CheckReport", "What `check` found. It is true if nothing.")
+      .def("__repr__", [](const Problem& self) { return to_str(to_text(self)); });
+  nb::class_<CheckReport>(module, "CheckReport", "What `check` found. It is true if only warnings.")
       .def_ro("path", &CheckReport::path)
       .def_ro("nodes", &CheckReport::nodes)
       .def_prop_ro("target", [](const CheckReport& self) { return or_none(self.target); })
