@@ -42,7 +42,7 @@ endif()
 add_executable(onnxport_program src/native/main.cpp)
 target_compile_options(onnxport_program PRIVATE ${warnings})
 target_include_directories(onnxport_program PRIVATE src)
-target_link_libraries(onnxport_program PRIVATE onnxport)
+target_link_libraries(onnxport_program PRIVATE onnxport onnxport_support)
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(onnxport PROPERTIES INSTALL_RPATH "${runtime_folder}")
 set_target_properties(onnxport_program PROPERTIES OUTPUT_NAME onnxport

@@ -53,6 +53,6 @@ def main() -> int:
         os.dup2(2, 1)
         status, out, err = run(arguments)
         sys.stdout.flush()
-        sys.stderr.write(err)
-        results.write(out)
+        sys.stderr.write(_native.for_reader(err, 2))
+        results.write(_native.for_reader(out, results.fileno()))
     return status

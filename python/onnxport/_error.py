@@ -1,6 +1,7 @@
 """The package's one exception, and the ways to it from others."""
 
 import contextlib
+import os
 import textwrap
 import traceback
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ class Error(Exception):
     def __init__(self, *diagnostics: _native.Diagnostic) -> None:
         super().__init__(*diagnostics)
         self.diagnostics = diagnostics
+        if os.isatty(2) and (hint := _native.explain_hint(str(self))):
+            self.add_note(hint)
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics))

@@ -2,6 +2,8 @@
 
 #include "cli/check_command.h"
 #include "cli/command.h"
+#include "cli/examples.h"
+#include "cli/explain_command.h"
 #include "cli/file_options.h"
 #include "cli/inputs.h"
 #include "cli/peer_options.h"
@@ -9,6 +11,7 @@
 #include "driver/targeting.h"
 #include "driver/verify.h"
 #include "support/errors.h"
+#include "support/progress.h"
 
 namespace onnxport {
 namespace {
@@ -54,6 +57,8 @@ class ExportCommand : public ReportCommand {
     options_.destination = destination_;
     options_.ranges = inputs.ranges();
     const Targeting checked_before_the_model_is_built(options_);
+    const Progress progress("Exporting");
+    show_step("building the model");
     const bool has_example = host.build_model(factory_, weights_);
     inputs.name_by_position(host.parameters());
     options_.shapes = inputs.shapes();
@@ -178,8 +183,9 @@ Outcome run_command(const std::vector<std::string>& arguments, Host& host) {
   const std::unique_ptr<Command> commands[] = {
       std::make_unique<ExportCommand>(app),  std::make_unique<ConvertCommand>(app),
       std::make_unique<CheckCommand>(app),   std::make_unique<VerifyCommand>(app),
-      std::make_unique<TargetsCommand>(app),
+      std::make_unique<TargetsCommand>(app), std::make_unique<ExplainCommand>(app),
   };
+  add_examples(app);
   const auto chosen = [&] {
     const auto* found = std::ranges::find_if(commands, &Command::is_chosen);
     return found == std::end(commands) ? nullptr : found->get();

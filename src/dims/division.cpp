@@ -55,7 +55,7 @@ Dim divide_by_constant(Dim a, int64_t c) {
 }  // namespace
 
 Dim floor_div(Dim a, Dim b) {
-  if (any_real(a, b)) throw Error("real-division", "floor_div needs integers");
+  if (any_real(a, b)) throw Error("internal", "floor_div needs integers");
   a = to_number(a);
   b = to_number(b);
   if (b.is_constant()) return divide_by_constant(a, b.integer());

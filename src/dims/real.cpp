@@ -146,8 +146,7 @@ const RealFunction* find_function(std::string_view name) {
 
 Expr call(std::string_view function, Expr a) {
   const RealFunction* found = find_function(function);
-  if (found == nullptr)
-    throw Error("unknown-function", "`{}` is not a function of sizes", function);
+  if (found == nullptr) throw Error("internal", "`{}` is not a function of sizes", function);
   if (a.is_constant()) return Expr::real(found->apply(a.number()));
   if (function == "sqrt")
     if (const auto root = whole_root(a)) return *root;

@@ -9,6 +9,7 @@
 #include "ops/schema.h"
 #include "opset/opset.h"
 #include "support/faults.h"
+#include "support/progress.h"
 
 namespace onnxport {
 namespace fs = std::filesystem;
@@ -53,7 +54,9 @@ class Conversion {
       throw Error("usage", "examples are for verification, which is turned off").usage();
     report_.source = {options_.source, source_.bytes, source_.nodes, standard_opset()};
     report_.notes = report_.notes + editing_.apply(source_);
+    show_step("simplifying");
     rewrite();
+    show_step("writing the file");
     make_writable(model_);
     const Written written = write_model(model_, staging_, interrupt_, options_.largest_single_file);
     check_spares_source(source_, options_.source, staging_, written.has_data_file);
@@ -144,6 +147,7 @@ class Conversion {
       report_.unverified = "this build of onnxport has no ONNX Runtime";
       return;
     }
+    show_step("verifying");
     try {
       report_.verification = target_.verified(
           *runtime_, [&](Runtime& chosen) { return editing_.verify(staging_, *runtime_, chosen); });
@@ -191,6 +195,7 @@ Report convert_exactly_if_needed(const ConvertOptions& options, Runtime* runtime
 }  // namespace
 
 Report convert_model(const ConvertOptions& options, Runtime* runtime, const Interrupt& interrupt) {
+  const Progress progress("Converting");
   return with_faults_as_errors([&] {
     if (auto report = convert_saved(options, runtime, interrupt)) return std::move(*report);
     return convert_exactly_if_needed(options, runtime, interrupt);

@@ -5,6 +5,7 @@
 #include "onnx/writable.h"
 #include "passes/passes.h"
 #include "passes/simplify.h"
+#include "support/progress.h"
 #include "targets/properties.h"
 
 namespace onnxport {
@@ -66,6 +67,7 @@ Report export_model(Exportable& model, Runtime& runtime, const ExportOptions& op
 
 Report export_with_axes(Exportable& model, Runtime& runtime, const ExportOptions& options,
                         const AxisRequests& axes, const Interrupt& interrupt) {
+  const Progress progress("Exporting");
   Targeting target(options);
   Staging staging(options.destination);
 
@@ -73,12 +75,15 @@ Report export_with_axes(Exportable& model, Runtime& runtime, const ExportOptions
   const Signature& signature = captured.signature;
   const Capture& capture = captured.capture;
   interrupt();
+  show_step("fitting the target");
   finish(*capture.model);
   const targets::Fitted fitted =
       fit_target(*capture.model, *capture.facts, target.profile(), options.opset);
+  show_step("writing the file");
   const Written written =
       write_model(*capture.model, staging, interrupt, options.largest_single_file);
   Report report = describe(capture, signature, written, staging, options.destination);
+  show_step("verifying");
   try {
     if (options.verify)
       report.verification = target.verified(runtime, [&](Runtime& chosen) {

@@ -2,6 +2,7 @@
 
 #include "onnx/reader.h"
 #include "support/faults.h"
+#include "support/progress.h"
 
 namespace onnxport {
 namespace {
@@ -24,6 +25,7 @@ Runtime& required(Runtime* runtime) {
 
 Report verify_model(const std::filesystem::path& reference, const std::filesystem::path& file,
                     const TrialOptions& options, Runtime& runtime, const Interrupt& interrupt) {
+  const Progress progress("Verifying");
   return with_faults_as_errors([&] {
     const Report source = report_on(reference, interrupt);
     Report report = report_on(file, interrupt);
@@ -35,6 +37,7 @@ Report verify_model(const std::filesystem::path& reference, const std::filesyste
 
 Report verify_model(Source& reference, const std::filesystem::path& file,
                     const TrialOptions& options, Runtime& runtime, const Interrupt& interrupt) {
+  const Progress progress("Verifying");
   return with_faults_as_errors([&] {
     Report report = report_on(file, interrupt);
     report.verification = verify_file(reference, file, options, runtime, interrupt);

@@ -2,6 +2,7 @@
 #include "python/catalog.h"
 #include "python/errors.h"
 #include "python/export.h"
+#include "python/terminal.h"
 
 NB_MODULE(_native, module) {
   using namespace onnxport::python;
@@ -17,4 +18,5 @@ NB_MODULE(_native, module) {
   bind_check(module);
   bind_catalog(module);
   bind_command_line(module);
+  bind_terminal(module);
 }

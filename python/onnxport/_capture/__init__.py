@@ -60,6 +60,7 @@ def _attempt_until_done(hooks: Hooks, source: Source) -> None:
     """A loop that cannot become a Loop may still be unrolled, if it has few passes."""
     first_refusal = None
     for count in itertools.count():
+        _native.show_step(f"recording the model, attempt {count + 1}")
         if count >= _ATTEMPTS_BEFORE_REHEARSALS:
             _rehearse(hooks, source)
         try:
