@@ -1,4 +1,5 @@
 // The families of rules. Where two have a formula for one operator, the earlier is tried first.
+FAMILY(form)
 FAMILY(attention)
 FAMILY(axis)
 FAMILY(elementwise)

@@ -249,6 +249,7 @@ Vals expand_by_ones(Rewrite& n) {
 
 void add_layout_rules(Rules& rules) {
   rules.down({"Shape"}, 15, older_shape);
+  rules.formula({"Shape"}, older_shape);
   rules.down({"Reshape"}, 14, older_reshape);
   rules.formula({"Flatten"}, flatten_anything);
   rules.formula({"Squeeze", "Unsqueeze"}, squeeze_any);

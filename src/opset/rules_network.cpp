@@ -99,6 +99,37 @@ Vals pool_by_conv(Rewrite& n) {
           window_sums(full(counted, 1, x.dtype()), window, uncounted)};
 }
 
+Vals pool_rounded_down(Rewrite& n) {
+  const Window window(n);
+  return n.has_limits() && window.rounds_up && round_down(n, window) ? n.again(n.operands())
+                                                                     : Vals{};
+}
+
+/// The largest of a box is found one axis at a time, with a slice for each position in the window.
+Vals max_pool_by_slices(Rewrite& n) {
+  const Window window(n);
+  Val y = n.input(0);
+  if (!n.has_limits() || window.pads_itself || n.wants(1)) return {};
+  const DType dtype = y.dtype();
+  const Ints pads = window.pads_rounded_down();
+  const auto of_all_axes = [&](int64_t first) {
+    return Dims{0, 0} + Dims(pads.begin() + first, pads.begin() + first + window.rank);
+  };
+  need(std::ssize(pads) == 2 * window.rank, "it has the wrong number of pads");
+  y = padded(cast(y, is_float(dtype) ? dtype : DType::Float32),
+             of_all_axes(0) + of_all_axes(window.rank), -kInfinity);
+  for (const int64_t axis : iota(0, window.rank)) {
+    const Val row = y;
+    for (const int64_t tap : iota(0, window.kernel[axis])) {
+      const int64_t first = tap * window.dilations.at(axis), rest = window.span(axis) - 1 - first;
+      const Val each =
+          slice(row, 2 + axis, first, rest > 0 ? -rest : INT64_MAX, window.strides.at(axis));
+      y = tap == 0 ? each : typed("Max", {y, each}, {}, y->type);
+    }
+  }
+  return {cast(y, dtype)};
+}
+
 bool is_training(Rewrite& n) { return n.operand(2) && n.integers(2) != Ints{0}; }
 
 Vals older_dropout(Rewrite& n) {
@@ -142,7 +173,9 @@ void add_network_rules(Rules& rules) {
   rules.down({"AveragePool"}, 19, without_dilations);
   rules.down({"AveragePool", "MaxPool"}, 10, plain_window);
   rules.down({"LpPool"}, 18, plain_window);
+  rules.formula({"AveragePool", "MaxPool"}, pool_rounded_down);
   rules.formula({"AveragePool", "LpPool"}, pool_by_conv);
+  rules.formula({"MaxPool"}, max_pool_by_slices);
   rules.down({"Dropout"}, 12, older_dropout);
   rules.down({"Dropout"}, 10, without_mask);
   rules.up({"Dropout"}, 10, without_mask);

@@ -72,6 +72,7 @@ class Fitter {
     refuse(fit_guards(model_, profile_.guard, done_.notes));
     if (!limits.has_kernel({.op = "Identity"}, "", DType::Float64))
       narrow_doubles(model_, done_.notes);
+    widen_bytes(model_, limits);
     remove_dead_nodes(model_);
     Facts declared(how_.ranges, facts_.point());
     for (int round = 0; round < kMostRounds; ++round) {

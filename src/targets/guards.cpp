@@ -1,30 +1,86 @@
 // The run-time checks that `add_entry` writes, on runtimes where they would not fail.
 #include <unordered_set>
+#include <utility>
 
+#include "aten/common.h"
+#include "ops/guard.h"
 #include "targets/properties.h"
 #include "targets/steps.h"
 
 namespace onnxport::targets {
 namespace {
 
-bool holds(const Value* x, const Ints& numbers) {
-  return x != nullptr && x->constant && x->type.dtype == DType::Int64 &&
-         x->constant->numel() == std::ssize(numbers) && x->constant->integers() == numbers;
-}
+/// Checks of values no longer fail. Instead the float tensor that waits for them becomes NaN.
+class Poisoner {
+ public:
+  explicit Poisoner(Model& model) : model_(model) {}
 
-/// Two zeros, expanded to a length of 2 if the check passes and of 3 if not.
-bool is_guard(const Node& node) {
-  if ((node.op != "Expand" && node.op != "Reshape") || node.inputs.size() != 2 ||
-      !holds(node.inputs[0], {0, 0}) || node.inputs[1] == nullptr)
-    return false;
-  const Node* length = node.inputs[1]->producer;
-  return length != nullptr && length->op == "Where" && length->inputs.size() == 3 &&
-         holds(length->inputs[1], {2}) && holds(length->inputs[2], {3});
-}
+  void visit(Graph& graph) {
+    for (Node* node : std::exchange(graph.nodes, {})) {
+      for (auto& [name, body] : node->bodies) visit(body);
+      if (is_guard(*node) && !is_from_sizes(*node->inputs[1])) {
+        checks_.push_back({node->name, node->inputs[1]->producer->inputs[0]});
+        waits_for_[node->outputs[0]] = {checks_.size() - 1};
+        node->op = "Identity";
+        node->inputs.pop_back();
+        node->attributes.clear();
+        node->name.clear();
+      } else if (node->op == "ReduceSum" || node->op == "Add" || node->op == "Cast") {
+        for (const Value* x : node->inputs)
+          if (waits_for_.contains(x))
+            waits_for_[node->outputs[0]] = waits_for_[node->outputs[0]] + waits_for_.at(x);
+      } else if (node->op == "Sub" && node->inputs.size() == 2 &&
+                 waits_for_.contains(node->inputs[1]) && is_float(node->inputs[1]->type.dtype)) {
+        poison(*node, graph);
+      }
+      graph.nodes.push_back(node);
+    }
+  }
+
+  Notes notes() const {
+    return mapped(checks_, [](const Check& check) {
+      return (check.poisons ? "the target cannot make a run fail, so it computes NaN where "
+                            : "the target cannot make a run fail, and gives some result where ") +
+             check.text;
+    });
+  }
+
+ private:
+  struct Check {
+    std::string text;
+    Value* holds = nullptr;
+    bool poisons = false;
+  };
+
+  void poison(Node& tie, Graph& graph) {
+    const DType dtype = tie.inputs[1]->type.dtype;
+    const auto add = [&](const char* op, std::vector<Value*> inputs, DType result) {
+      graph.nodes.push_back(model_.add_node(op, std::move(inputs), {}, {{result}}, tie.where));
+      return graph.nodes.back()->outputs[0];
+    };
+    Value* no_axes = model_.add_constant(Tensor::of(DType::Int64, {0}, Ints{}));
+    Value* nan = model_.add_constant(Tensor::of(dtype, {}, std::vector{kNaN}));
+    for (const size_t i : waits_for_.at(tie.inputs[1])) {
+      Value* holds = add("Reshape", {checks_[i].holds, no_axes}, DType::Bool);
+      tie.inputs[1] = add("Where", {holds, tie.inputs[1], nan}, dtype);
+      checks_[i].poisons = true;
+    }
+  }
+
+  Model& model_;
+  std::vector<Check> checks_;
+  std::unordered_map<const Value*, std::vector<size_t>> waits_for_;
+};
 
 }  // namespace
 
 std::vector<opset::Failure> fit_guards(Model& model, Guard form, Notes& notes) {
+  if (form == Guard::Nan) {
+    Poisoner poisoner(model);
+    poisoner.visit(model.graph);
+    notes = notes + poisoner.notes();
+    form = Guard::Expand;
+  }
   std::vector<opset::Failure> failures;
   std::unordered_set<const Value*> zeros;
   for_each_node(model.graph, [&](Node& node) {

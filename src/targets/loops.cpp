@@ -3,6 +3,7 @@
 
 #include "opset/copier.h"
 #include "targets/loop_survey.h"
+#include "targets/provenance.h"
 #include "targets/steps.h"
 
 namespace onnxport::targets {
@@ -65,12 +66,22 @@ std::optional<Nodes> unrolled(Model& model, Node& loop) {
   return nodes;
 }
 
+/// No loop that ends makes this many passes. Without a condition, that of the body has no effect.
+void feed_inputs(Model& model, Node& loop) {
+  for (const int64_t i : unfed_inputs(loop)) {
+    const DType dtype = i == 0 ? DType::Int64 : DType::Bool;
+    loop.inputs[i] = model.add_constant(Tensor::of(dtype, {}, Ints{i == 0 ? INT32_MAX - 1 : 1}));
+    if (i == 1) loop.bodies.at("body").outputs[0] = loop.inputs[i];
+  }
+}
+
 }  // namespace
 
 bool unroll_loops(Model& model, const ProfileLimits& limits) {
   bool changed = false;
   for_each_graph(model.graph, [&](Graph& graph) {
     for (Node* node : std::exchange(graph.nodes, {})) {
+      if (is_whole_loop(*node) && limits.objection(*node)) feed_inputs(model, *node);
       const auto nodes =
           is_whole_loop(*node) && limits.objection(*node) ? unrolled(model, *node) : std::nullopt;
       changed |= nodes.has_value();

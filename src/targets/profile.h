@@ -40,7 +40,7 @@ struct Limit : Row {
 };
 
 /// How a file fails on inputs that break a requirement.
-enum class Guard : uint8_t { Expand, Reshape, None };
+enum class Guard : uint8_t { Expand, Reshape, None, Nan };
 
 struct Profile {
   std::string name, title;

@@ -1,15 +1,15 @@
 #include "targets/properties.h"
 
+#include <cmath>
 #include <regex>
-#include <unordered_set>
 
+#include "dims/bounds.h"
 #include "ops/schema.h"
 #include "support/spelling.h"
+#include "targets/provenance.h"
 
 namespace onnxport::targets {
 namespace {
-
-using Values = std::vector<const Value*>;
 
 Scalars truth(bool holds) { return {holds ? 1.0 : 0.0}; }
 
@@ -74,7 +74,17 @@ Scalars elements(const Value& x) {
   return x.constant && is_plain(x.type.dtype) ? numbers(x.constant->numbers()) : Scalars{};
 }
 
+Scalars greatest_sizes(Dims sizes) {
+  return mapped(sizes, [](Dim size) { return Scalar(universal_bounds(size).high); });
+}
+
+/// These may be given an axis.
+const std::map<std::string, Scalars (*)(Dims)> kOfSizes = {{"size", fixed_sizes},
+                                                           {"most", greatest_sizes}};
+
 const std::map<std::string, Scalars (*)(const Value&)> kOfValues = {
+    {"computed", [](const Value& x) { return truth(x.producer != nullptr); }},
+    {"negative", [](const Value& x) { return truth(may_be_negative(x)); }},
     {"constant", [](const Value& x) { return truth(x.constant.has_value()); }},
     {"fixed", [](const Value& x) { return truth(is_fixed(x.type)); }},
     {"from_sizes", [](const Value& x) { return truth(is_from_sizes(x)); }},
@@ -87,7 +97,6 @@ const std::map<std::string, Scalars (*)(const Value&)> kOfValues = {
      [](const Value& x) {
        return x.type.ranked ? numbers(Ints{std::ssize(x.type.shape)}) : Scalars{};
      }},
-    {"size", [](const Value& x) { return fixed_sizes(x.type.shape); }},
     {"value", elements},
     {"integer", [](const Value& x) { return is_float(x.type.dtype) ? Scalars{} : elements(x); }},
 };
@@ -121,6 +130,50 @@ Scalars broadcasts(const Node& node) {
     return x != nullptr && node.inputs[0] != nullptr &&
            (!x->type.ranked || x->type.shape != node.inputs[0]->type.shape);
   }));
+}
+
+Scalars indexes_fixed_axes(const Node& node) {
+  const Dims *shape = shape_at(node.inputs, 0), *indices = shape_at(node.inputs, 1);
+  if (shape == nullptr) return truth(false);
+  const bool by_tuples = node.op.ends_with("ND");
+  const int64_t first = node.attribute<int64_t>(by_tuples ? "batch_dims" : "axis", 0);
+  int64_t count = by_tuples ? std::ssize(*shape) : 1;
+  if (by_tuples && indices != nullptr && !indices->empty() && indices->back().is_constant())
+    count = indices->back().integer();
+  return truth(std::ranges::all_of(part(part(*shape, first), 0, count), &Expr::is_constant));
+}
+
+/// Whether the size of a Resize's result may be other than that of its input times the scale.
+Scalars rounds_sizes(const Node& node) {
+  const Values scales = values_at(node, "scales");
+  if (scales.empty()) return truth(false);
+  const Dims* shape = shape_at(node.inputs, 0);
+  if (!scales[0]->constant || shape == nullptr) return truth(true);
+  const std::vector<double> factors = scales[0]->constant->numbers();
+  const Ints axes = node.attribute("axes", iota(0, std::ssize(factors)));
+  for (size_t i = 0; i < factors.size(); ++i) {
+    const auto is_whole = [](double number) { return number == std::floor(number); };
+    const Dims size = i < axes.size() ? part(part(*shape, axes[i]), 0, 1) : Dims{};
+    if (size.empty() || factors[i] <= 0) return truth(true);
+    const double scale = factors[i], step = 1 / scale;
+    const bool is_exact =
+        size[0].is_constant()
+            ? is_whole(scale * size[0].number())
+            : is_whole(scale) || (is_whole(step) && step < INT32_MAX &&
+                                  floor_mod(size[0], static_cast<int64_t>(step)) == 0);
+    if (!is_exact) return truth(true);
+  }
+  return truth(false);
+}
+
+Scalars shaped_with(const Node& node) {
+  std::set<Scalar> found;
+  for (const Value* x : sources_of(shaping_inputs(node))) {
+    if (x->producer == nullptr) continue;
+    found.emplace(x->producer->op);
+    if (x->type.dtype != DType::Unknown) found.emplace(std::string(name_of(x->type.dtype)));
+  }
+  return {found.begin(), found.end()};
 }
 
 Scalars equation_labels(const Node& node) {
@@ -188,6 +241,9 @@ Scalars carries(const Node& node) {
       {{"changing_shape", changes_shape},
        {"condition", has_condition},
        {"no_count", !has_count},
+       {"unfed_input", !unfed_inputs(node).empty()},
+       {"shapes_by_pass", has_shapes_by_pass(body)},
+       {"short_stack", stacks && (has_condition || !has_count)},
        {"open_stack", stacks && (has_condition || !has_count || !node.inputs[0]->constant)}});
 }
 
@@ -202,6 +258,9 @@ const std::map<std::string, Scalars (*)(const Node&)> kOfNodes = {
      }},
     {"changed_axes", changed_axes},
     {"broadcasts", broadcasts},
+    {"fixed_axes", indexes_fixed_axes},
+    {"rounds_sizes", rounds_sizes},
+    {"shaped_with", shaped_with},
     {"labels", equation_labels},
     {"sides", sides},
     {"carries", carries},
@@ -238,7 +297,7 @@ Property parse_property(const std::string& text, const std::optional<Operators>&
   constexpr size_t kLongest = 200;
   std::smatch parts;
   if (text.size() > kLongest || !std::regex_match(text, parts, kForm) ||
-      (parts[3].matched && parts[1] != "size"))
+      (parts[3].matched && !kOfSizes.contains(parts[1])))
     throw Error("bad-profile", "`{}` is not a property", text);
   const std::string function = parts[1], name = parts[2];
   if (name.empty()) {
@@ -255,13 +314,18 @@ Property parse_property(const std::string& text, const std::optional<Operators>&
         return !x->constant || x->constant->numel() > 0;
       }));
     };
-  if (!kOfValues.contains(function))
-    throw Error("bad-profile", "there is no property `{}`", function);
-  std::function<Scalars(const Value&)> of_value = kOfValues.at(function);
-  if (parts[3].matched)
-    of_value = [axis = std::stoi(parts[3])](const Value& x) {
-      return fixed_sizes(part(x.type.shape, axis, axis == -1 ? INT64_MAX : axis + 1));
+  std::function<Scalars(const Value&)> of_value;
+  if (kOfSizes.contains(function)) {
+    const int64_t first = parts[3].matched ? std::stoi(parts[3]) : 0;
+    const int64_t last = parts[3].matched && first != -1 ? first + 1 : INT64_MAX;
+    of_value = [=, of_sizes = kOfSizes.at(function)](const Value& x) {
+      return of_sizes(part(x.type.shape, first, last));
     };
+  } else if (kOfValues.contains(function)) {
+    of_value = kOfValues.at(function);
+  } else {
+    throw Error("bad-profile", "there is no property `{}`", function);
+  }
   return [=](const Node& node) {
     Scalars all;
     for (const Value* x : values_at(node, name)) all = std::move(all) + of_value(*x);
@@ -270,20 +334,9 @@ Property parse_property(const std::string& text, const std::optional<Operators>&
 }
 
 bool is_from_sizes(const Value& value) {
-  Values open = {&value};
-  std::unordered_set<const Node*> seen;
-  while (!open.empty()) {
-    const Value* x = open.back();
-    open.pop_back();
-    if (x == nullptr || x->constant) continue;
-    const Node* node = x->producer;
-    if (node == nullptr || node->op.starts_with("Random")) return false;
-    if (node->op == "Shape" || node->op == "Size" || !seen.insert(node).second) continue;
-    open.insert(open.end(), node->inputs.begin(), node->inputs.end());
-    for (const auto& [name, body] : node->bodies)
-      open.insert(open.end(), body.outputs.begin(), body.outputs.end());
-  }
-  return true;
+  return std::ranges::all_of(sources_of({&value}), [](const Value* x) {
+    return x->constant || (x->producer != nullptr && !x->producer->op.starts_with("Random"));
+  });
 }
 
 bool is_fixed(const TensorType& type) {

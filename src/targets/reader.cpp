@@ -197,7 +197,7 @@ void read_settings(const Json& given, Profile& profile) {
     profile.runtime = known[choice("runtime", name, known)];
   });
   with_field(given, "guard", [&](const Json& name) {
-    profile.guard = static_cast<Guard>(choice("guard", name, {"expand", "reshape", "none"}));
+    profile.guard = static_cast<Guard>(choice("guard", name, {"expand", "reshape", "none", "nan"}));
   });
   with_field(given, "opsets", [&](const Json& ends) {
     const auto [first, last] = read_opsets(ends);

@@ -16,6 +16,9 @@ std::vector<opset::Failure> fit_guards(Model& model, Guard form, Notes& notes);
 /// Computes in float32 all that was in float64.
 void narrow_doubles(Model& model, Notes& notes);
 
+/// Computes in int32 what was in 8 bits, if the target objects to such values between nodes.
+void widen_bytes(Model& model, const ProfileLimits& limits);
+
 /// Removes or mends the Ifs that the target objects to, where that is exact. `declared` has the
 /// user's ranges. Returns whether anything changed; types may then be less than is known.
 bool remove_branches(Model& model, Facts& declared, const ProfileLimits& limits, Notes& notes);
