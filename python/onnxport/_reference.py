@@ -15,12 +15,12 @@ class Reference:
     """The methods of the C++ `Source`, given the names of the file's inputs."""
 
     def __init__(self, model: Any, names: list[str]) -> None:
-        self._model = checked_model(model)
-        parameters = inspect.signature(self._model.forward).parameters.values()
+        self.model = checked_model(model)
+        parameters = inspect.signature(self.model.forward).parameters.values()
         keywords = {
             p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)
         }
-        self._state = buffers_among(names) & dict(self._model.named_buffers()).keys()
+        self._state = buffers_among(names) & dict(self.model.named_buffers()).keys()
         names = names[: len(names) - len(self._state)]
         self._names = names if keywords.issuperset(names) else None
 
@@ -36,9 +36,9 @@ class Reference:
 
     def _source(self, inputs: list[RawTensor]) -> Source:
         # The arguments go where the weights are.
-        weights = itertools.chain(self._model.parameters(), self._model.buffers())
+        weights = itertools.chain(self.model.parameters(), self.model.buffers())
         device = next((tensor.device for tensor in weights), None)
         given = [to_torch(raw).to(device) for raw in inputs[: len(inputs) - len(self._state)]]
         if self._names is None:
-            return Source(self._model, given, None, (), self._state)
-        return Source(self._model, (), dict(zip(self._names, given, strict=True)), (), self._state)
+            return Source(self.model, given, None, (), self._state)
+        return Source(self.model, (), dict(zip(self._names, given, strict=True)), (), self._state)

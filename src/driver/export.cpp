@@ -7,6 +7,7 @@
 #include "passes/simplify.h"
 #include "support/progress.h"
 #include "targets/properties.h"
+#include "verify/captured.h"
 
 namespace onnxport {
 namespace {
@@ -87,7 +88,8 @@ Report export_with_axes(Exportable& model, Runtime& runtime, const ExportOptions
   try {
     if (options.verify)
       report.verification = target.verified(runtime, [&](Runtime& chosen) {
-        return verify(staging.model(), capture, signature, captured.examples, model, chosen);
+        return verify_export(staging.model(), capture, signature, captured.examples, model, chosen,
+                             runtime, interrupt);
       });
   } catch (const Error& error) {
     if (error.diagnostic.code != kLacksCustomNode) throw;

@@ -6,6 +6,7 @@
 #include "saved/replay.h"
 #include "saved/steps.h"
 #include "verify/inputs.h"
+#include "verify/watch.h"
 
 namespace onnxport {
 namespace {
@@ -21,7 +22,7 @@ class NoRuntime : public Runtime {
 };
 
 /// A file from `torch.export.save`.
-class SavedProgram : public Exportable {
+class SavedProgram : public Exportable, public Watchable {
  public:
   SavedProgram(const ConvertOptions& options, const Interrupt& interrupt)
       : options_(options),
@@ -72,6 +73,9 @@ class SavedProgram : public Exportable {
   Tensors run(const Tensors& inputs) override { return source_->run(inputs); }
   Tensors run_with_noise(const Tensors& inputs, int seed) override {
     return source_->run_with_noise(inputs, seed);
+  }
+  void watch(const Feed& feed, const Watcher& watcher) override {
+    dynamic_cast<Watchable&>(*source_).watch(feed, watcher);
   }
 
  private:

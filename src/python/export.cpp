@@ -12,6 +12,7 @@
 #include "python/errors.h"
 #include "python/runtime.h"
 #include "python/tensors.h"
+#include "python/watched.h"
 
 namespace onnxport::python {
 namespace nb = nanobind;
@@ -36,9 +37,9 @@ void check_state(const Graph& graph, size_t count) {
 }
 
 /// Stands for an `onnxport._source.Source`.
-class TorchModel : public Exportable {
+class TorchModel : public Exportable, public WatchedModel {
  public:
-  explicit TorchModel(nb::handle source) : source_(source) {}
+  explicit TorchModel(nb::handle source) : WatchedModel(source), source_(source) {}
 
   std::vector<std::string> parameters() override { return texts("parameters"); }
 

@@ -11,6 +11,7 @@
 #include "python/export.h"
 #include "python/pytorch.h"
 #include "python/runtime.h"
+#include "python/watched.h"
 
 namespace onnxport::python {
 namespace nb = nanobind;
@@ -18,6 +19,10 @@ namespace {
 
 using Path = std::filesystem::path;
 using Examples = std::vector<nb::dict>;
+
+struct WatchedSource : PythonSource, WatchedModel {
+  explicit WatchedSource(nb::handle source) : PythonSource(source), WatchedModel(source) {}
+};
 
 TrialOptions trials_of(const ExportOptions& options, const Examples& examples) {
   return {options.shapes, options.ranges, mapped(examples, feed_from)};
@@ -41,7 +46,7 @@ Report verify_against_file(const Path& reference, const ExportOptions& options,
 Report verify_against_model(nb::handle reference, const ExportOptions& options,
                             const Examples& examples, nb::handle adapter) {
   PythonRuntime runtime(adapter);
-  PythonSource source(reference);
+  WatchedSource source(reference);
   return verify_model(source, options.destination, trials_of(options, examples), runtime,
                       check_signals);
 }

@@ -9,6 +9,7 @@
 #include "python/export.h"
 #include "python/runtime.h"
 #include "python/tensors.h"
+#include "python/watched.h"
 
 namespace onnxport::python {
 namespace nb = nanobind;
@@ -21,9 +22,10 @@ nb::object call(nb::handle owner, const char* name, const Args&... args) {
 }
 
 /// Stands for an `onnxport._saved.exported.Exported`.
-class Exported : public SavedSource {
+class Exported : public SavedSource, public WatchedModel {
  public:
-  explicit Exported(nb::object program) : program_(std::move(program)), source_(program_) {}
+  explicit Exported(nb::object program)
+      : WatchedModel(program), program_(std::move(program)), source_(program_) {}
 
   Tensors sample_inputs() override {
     return mapped(nb::cast<std::vector<nb::object>>(call(program_, "sample_inputs")),

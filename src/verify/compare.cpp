@@ -59,7 +59,7 @@ size_t count_above(const std::vector<double>& gaps, double limit) {
 }  // namespace
 
 Comparison compare(const Tensor& got, const Tensor& expected, const std::vector<Tensor>& noisy,
-                   DType computed_in) {
+                   DType computed_in, const Tensor* undisturbed) {
   if (expected.numel() == 0) return {};
   const double relative =
       is_float(expected.dtype())
@@ -72,7 +72,8 @@ Comparison compare(const Tensor& got, const Tensor& expected, const std::vector<
   double moved = 0;
   size_t jumps = 0;
   for (const Tensor& run : noisy) {
-    const std::vector<double> gaps = distances(run, expected);
+    const std::vector<double> gaps =
+        distances(run, undisturbed != nullptr ? *undisturbed : expected);
     jumps = std::max(jumps, count_above(gaps, most_noise));
     for (const double gap : gaps)
       if (gap <= most_noise) moved = std::max(moved, gap);
@@ -91,6 +92,18 @@ Comparison compare(const Tensor& got, const Tensor& expected, const std::vector<
     result.expected = expected.numbers()[worst];
   }
   return result;
+}
+
+Comparison compare_any(const Tensor& got, const Tensor& expected, const std::vector<Tensor>& noisy,
+                       const Tensor* undisturbed) {
+  if (is_plain(got.dtype())) return compare(got, expected, noisy, DType::Float64, undisturbed);
+  if (got == expected) return {};
+  return {.error = 1, .wrong = static_cast<size_t>(got.numel())};
+}
+
+double error_of(const Tensor& got, const Tensor& expected) {
+  const bool fits = got.dtype() == expected.dtype() && got.shape() == expected.shape();
+  return fits ? compare_any(got, expected).error : HUGE_VAL;
 }
 
 }  // namespace onnxport

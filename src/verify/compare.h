@@ -18,8 +18,16 @@ struct Comparison {
 
 /// The tensors have one type and shape. `noisy` holds what the source gave under rounding noise:
 /// the further those are from `expected`, the further `got` may be, up to a limit. Floats get
-/// the tolerance of `computed_in` if that is coarser than their own type.
+/// the tolerance of `computed_in` if that is coarser than their own type. If the noisy runs were
+/// made in another way than `expected`, `undisturbed` is what that way gives without noise.
 Comparison compare(const Tensor& got, const Tensor& expected, const std::vector<Tensor>& noisy = {},
-                   DType computed_in = DType::Float64);
+                   DType computed_in = DType::Float64, const Tensor* undisturbed = nullptr);
+
+/// The same for any element type: those that C++ does not compute with must be equal bit for bit.
+Comparison compare_any(const Tensor& got, const Tensor& expected,
+                       const std::vector<Tensor>& noisy = {}, const Tensor* undisturbed = nullptr);
+
+/// `Comparison::error`, or infinity if the types or shapes differ.
+double error_of(const Tensor& got, const Tensor& expected);
 
 }  // namespace onnxport

@@ -1,18 +1,13 @@
 #include "verify/references.h"
 
-#include "verify/inputs.h"
+#include "onnx/origin.h"
+#include "verify/noise.h"
 
 namespace onnxport {
 namespace {
 
 Results one_each(const Tensors& outputs) {
   return mapped(outputs, [](const Tensor& output) { return Tensors{output}; });
-}
-
-/// About the error that a few roundings leave.
-double rounding_noise(DType dtype) {
-  if (dtype == DType::Float16) return 0x1p-10;
-  return dtype == DType::BFloat16 ? 0x1p-7 : 0x1p-21;
 }
 
 }  // namespace
@@ -38,22 +33,33 @@ Results Session::run(const std::filesystem::path& file, bool as_written, const F
   return runtime_.run_nested(feed);
 }
 
+RunnableFile::RunnableFile(Session& session, Model& model, std::filesystem::path path, Ints order,
+                           const Interrupt& interrupt)
+    : session_(session),
+      model_(model),
+      path_(std::move(path)),
+      order_(std::move(order)),
+      interrupt_(interrupt),
+      stepped_(model, {session.runtime(), true, interrupt}) {}
+
 Results RunnableFile::ordered(const Results& results) const {
   return mapped(order_, [&](int64_t position) { return results.at(position); });
 }
 
-// Fused kernels round differently, which is the only noise that a model of integer inputs has.
 Results RunnableFile::run_with_noise(const Feed& feed, int seed) {
   Random random(seed);
-  std::normal_distribution<double> normal;
-  return run_as_written(mapped(feed, [&](const NamedTensor& input) {
-    const DType dtype = input.tensor.dtype();
-    if (!is_float(dtype)) return input;
-    const auto shaken = mapped(input.tensor.numbers(), [&](double number) {
-      return number * (1 + rounding_noise(dtype) * normal(random));
-    });
-    return NamedTensor{input.name, Tensor::of(dtype, input.tensor.shape(), shaken)};
-  }));
+  const Feed noisy = shaken(feed, random);
+  const Graph& graph = model_.graph;
+  Part copy(model_, {graph.nodes.begin(), graph.nodes.end()},
+            {graph.outputs.begin(), graph.outputs.end()});
+  if (!shake_weights(*copy.model, random)) return run_as_written(noisy);
+  const Feed inputs = copy.feed(known_inputs(graph, noisy));
+  return ordered(session_.run(ScratchFile(*copy.model, interrupt_).path(), true, inputs));
+}
+
+Watchable* RunnableFile::watchable() {
+  read_origins(model_);
+  return &stepped_;
 }
 
 }  // namespace onnxport

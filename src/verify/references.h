@@ -1,7 +1,7 @@
 // The two sides of `verify_file`. Private to this layer.
 #pragma once
 
-#include "verify/files.h"
+#include "verify/stepping.h"
 
 namespace onnxport {
 
@@ -13,10 +13,12 @@ class Reference {
  public:
   virtual ~Reference() = default;
   virtual Results run(const Feed& feed) = 0;
-  /// With noise of the size of rounding errors.
+  /// As written, with noise of the size of rounding errors.
   virtual Results run_with_noise(const Feed& feed, int seed) = 0;
   /// Without the optimizations of a runtime, where there is one.
   virtual Results run_as_written(const Feed& feed) { return run(feed); }
+  /// Null if its inner results cannot be seen.
+  virtual Watchable* watchable() = 0;
 };
 
 class ModelReference : public Reference {
@@ -24,6 +26,7 @@ class ModelReference : public Reference {
   explicit ModelReference(Source& source) : source_(source) {}
   Results run(const Feed& feed) override;
   Results run_with_noise(const Feed& feed, int seed) override;
+  Watchable* watchable() override { return dynamic_cast<Watchable*>(&source_); }
 
  private:
   Source& source_;
@@ -35,6 +38,7 @@ class Session {
   /// A runtime's random operators start from their seeds only when the file is loaded, so with
   /// `is_random` every run loads it anew.
   Session(Runtime& runtime, bool is_random) : runtime_(runtime), is_random_(is_random) {}
+  Runtime& runtime() const { return runtime_; }
   void load(const std::filesystem::path& file, bool as_written);
   Results run(const std::filesystem::path& file, bool as_written, const Feed& feed);
 
@@ -46,22 +50,29 @@ class Session {
 
 class RunnableFile : public Reference {
  public:
-  /// `order` gives, for each result, the position of its output in the file.
-  RunnableFile(Session& session, std::filesystem::path path, Ints order)
-      : session_(session), path_(std::move(path)), order_(std::move(order)) {}
+  /// `model` is what the file holds. `order` gives, for each result, the position of its output.
+  RunnableFile(Session& session, Model& model, std::filesystem::path path, Ints order,
+               const Interrupt& interrupt);
+  const std::filesystem::path& path() const { return path_; }
+  const Graph& graph() const { return model_.graph; }
+  Runtime& runtime() const { return session_.runtime(); }
   void load() { session_.load(path_, false); }
   Results run(const Feed& feed) override { return ordered(session_.run(path_, false, feed)); }
   Results run_with_noise(const Feed& feed, int seed) override;
   Results run_as_written(const Feed& feed) override {
     return ordered(session_.run(path_, true, feed));
   }
+  Watchable* watchable() override;
 
  private:
   Results ordered(const Results& results) const;
 
   Session& session_;
+  Model& model_;
   std::filesystem::path path_;
   Ints order_;
+  const Interrupt& interrupt_;
+  SteppedFile stepped_;
 };
 
 }  // namespace onnxport

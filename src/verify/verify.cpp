@@ -2,8 +2,10 @@
 
 #include <cmath>
 
+#include "verify/captured.h"
 #include "verify/compare.h"
 #include "verify/inputs.h"
+#include "verify/locate.h"
 #include "verify/wording.h"
 
 namespace onnxport {
@@ -23,12 +25,7 @@ Error differs(const Value& output, const Trial& trial, const std::string& how) {
       .help(kWhatToDo);
 }
 
-void check_type(const Value& output, const Trial& trial, const Tensor& got,
-                const Tensor& expected) {
-  if (!same_type(got, expected))
-    throw differs(
-        output, trial,
-        fmt::format("the file gives {}, the model {}", type_text(got), type_text(expected)));
+void check_declared(const Value& output, const Trial& trial, const Tensor& got) {
   const auto fits = [&](Dim dim, int64_t size) {
     return !is_known_at(dim, trial.sizes) || trial.sizes.satisfies(eq(dim, size));
   };
@@ -47,8 +44,14 @@ Error hidden_state(const Value& output, const std::vector<std::string>& changed)
 
 class Verifier {
  public:
-  Verifier(const Graph& graph, const Tensors& example, Source& source, Runtime& runtime)
-      : graph_(graph), example_(example), source_(source), runtime_(runtime) {}
+  /// `sides` has all of a dispute but its inputs and results.
+  Verifier(const Dispute& sides, const Tensors& example, Source& source, const Interrupt& interrupt)
+      : sides_(sides),
+        graph_(*sides.written_from),
+        example_(example),
+        source_(source),
+        runtime_(sides.tested),
+        interrupt_(interrupt) {}
 
   Trial on_example(std::string purpose, const Example& example) {
     Trial trial{std::move(purpose), example.sizes};
@@ -146,7 +149,14 @@ class Verifier {
     std::optional<std::vector<Tensors>> noisy;
     for (size_t i = 0; i < got.size(); ++i) {
       const Value& output = *graph_.outputs.at(i);
-      check_type(output, trial, got[i], expected[i]);
+      const auto wrong = [&](const Error& error) {
+        return located(error, dispute_on(inputs).about(i, {got[i]}, {expected[i]}));
+      };
+      if (!same_type(got[i], expected[i]))
+        throw wrong(differs(output, trial,
+                            fmt::format("the file gives {}, the model {}", type_text(got[i]),
+                                        type_text(expected[i]))));
+      check_declared(output, trial, got[i]);
       if (expected[i].numel() > 0 && !ever_finite_[&output])
         ever_finite_[&output] =
             std::ranges::any_of(expected[i].numbers(), [](double x) { return std::isfinite(x); });
@@ -157,8 +167,8 @@ class Verifier {
         trial.needed_noise = true;
       }
       if (result.wrong > 0)
-        throw differs(output, trial, extent_text(result, got[i]))
-            .note(worst_text(result, got[i], "the model"));
+        throw wrong(differs(output, trial, extent_text(result, got[i]))
+                        .note(worst_text(result, got[i], "the model")));
       trial.error = std::max(trial.error, result.error);
     }
     return got;
@@ -173,10 +183,23 @@ class Verifier {
     try {
       return runtime_.run(named(inputs));
     } catch (const Error& error) {
-      throw Error("runtime-failed", "{} cannot run the file {}", runtime_.name(), occasion(trial))
-          .note(error.diagnostic.message)
-          .help(kWhatToDo);
+      throw located(
+          Error("runtime-failed", "{} cannot run the file {}", runtime_.name(), occasion(trial))
+              .note(error.diagnostic.message)
+              .help(kWhatToDo),
+          dispute_on(inputs));
     }
+  }
+
+  Dispute dispute_on(const Tensors& inputs) const {
+    Dispute dispute = sides_;
+    dispute.feed = named(inputs);
+    return dispute;
+  }
+
+  Error located(Error error, const Dispute& dispute) const {
+    locate(dispute, error, interrupt_);
+    return error;
   }
 
   /// For each output, what the source gives under noise.
@@ -195,10 +218,12 @@ class Verifier {
     return outputs;
   }
 
+  const Dispute& sides_;
   const Graph& graph_;
   const Tensors& example_;
   Source& source_;
   Runtime& runtime_;
+  const Interrupt& interrupt_;
   std::map<const Value*, bool> ever_finite_;
   Random random_;  // default seed: every export tries the same inputs
 };
@@ -229,12 +254,19 @@ double Verification::largest_error() const {
   return largest;
 }
 
-Verification verify(const std::filesystem::path& file, const Capture& capture,
-                    const Signature& signature, const std::vector<Example>& examples,
-                    Source& source, Runtime& runtime) {
+Verification verify_export(const std::filesystem::path& file, const Capture& capture,
+                           const Signature& signature, const std::vector<Example>& examples,
+                           Source& source, Runtime& runtime, Runtime& trusted,
+                           const Interrupt& interrupt) {
   Verification done{runtime.name()};
   load(runtime, file, capture.model->graph);
-  Verifier verifier(capture.model->graph, examples[0].inputs, source, runtime);
+  const Dispute sides{.file = file,
+                      .tested = runtime,
+                      .trusted = trusted,
+                      .reference = dynamic_cast<Watchable*>(&source),
+                      .reference_name = "the model",
+                      .written_from = &capture.model->graph};
+  Verifier verifier(sides, examples[0].inputs, source, interrupt);
   for (size_t i = 0; i < examples.size(); ++i)
     done.trials.push_back(verifier.on_example(
         i == 0 ? "the example" : fmt::format("examples[{}]", i - 1), examples[i]));
