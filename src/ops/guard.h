@@ -5,7 +5,7 @@
 
 namespace onnxport {
 
-/// Two zeros, expanded to a length of 2 if the check passes and of 3 if not.
+/// Two zeros, as a vector or a column, given a length of 2 if the check passes and of 3 if not.
 inline bool is_guard(const Node& node) {
   const auto holds = [](const Value* x, const Ints& numbers) {
     return x != nullptr && x->constant && x->type.dtype == DType::Int64 &&
@@ -15,8 +15,9 @@ inline bool is_guard(const Node& node) {
       node.outputs.size() != 1 || !holds(node.inputs[0], {0, 0}) || node.inputs[1] == nullptr)
     return false;
   const Node* length = node.inputs[1]->producer;
-  return length != nullptr && length->op == "Where" && length->inputs.size() == 3 &&
-         holds(length->inputs[1], {2}) && holds(length->inputs[2], {3});
+  if (length == nullptr || length->op != "Where" || length->inputs.size() != 3) return false;
+  const Value *right = length->inputs[1], *wrong = length->inputs[2];
+  return (holds(right, {2}) && holds(wrong, {3})) || (holds(right, {2, 1}) && holds(wrong, {3, 1}));
 }
 
 }  // namespace onnxport

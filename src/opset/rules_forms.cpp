@@ -89,7 +89,8 @@ Vals indices_from_start(Rewrite& n) {
   } else {
     indices = wrapped(given, x.dim(from_front(n.integer("axis"), x.rank())));
   }
-  return n.again({x, indices->constant ? indices : maximum(indices, 0)});
+  return n.again(Vals{x, indices->constant ? indices : maximum(indices, 0)} +
+                 part(n.operands(), 2));
 }
 
 Vals negative(Rewrite& n) { return {n.any_rank(0) * -1}; }
@@ -126,7 +127,7 @@ void add_form_rules(Rules& rules) {
   rules.formula({"MatMul"}, product_of_matrices);
   rules.formula({"Gemm"}, with_zero_bias);
   rules.formula({"GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool"}, global_pool);
-  rules.formula({"Gather", "GatherElements", "GatherND"}, indices_from_start);
+  rules.formula({"Gather", "GatherElements", "GatherND", "ScatterElements"}, indices_from_start);
   rules.formula({"Neg"}, negative);
   rules.formula({"Abs"}, magnitude);
   rules.formula({"Sign"}, sign);

@@ -138,6 +138,7 @@ void add_reduction_rules(Rules& rules) {
   rules.down(kLateReductions, 18, older_reduction);
   rules.formula(kReductions, reduction);
   rules.down({"ArgMax", "ArgMin"}, 12, older_arg_extreme);
+  rules.formula({"ArgMax", "ArgMin"}, older_arg_extreme);
   rules.down({"TopK"}, 11, older_top_k);
   rules.formula({"CumProd", "CumSum"}, cumulative);
   rules.formula({"Einsum"}, sum_of_products);

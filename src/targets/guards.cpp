@@ -10,6 +10,20 @@
 namespace onnxport::targets {
 namespace {
 
+/// A Reshape gives a column, since OpenVINO drops one from a vector to a vector.
+void restate(Model& model, Node& guard, Guard form) {
+  const Ints rest = form == Guard::Reshape ? Ints{1} : Ints{};
+  const int64_t rank = 1 + std::ssize(rest);
+  Node& length = *guard.inputs[1]->producer;
+  for (const int64_t i : {1, 2})
+    length.inputs[i] = model.add_constant(Tensor::of(DType::Int64, {rank}, Ints{1 + i} + rest));
+  for (Value* x : {guard.inputs[1], guard.outputs[0]}) x->declared.reset(), x->elements.reset();
+  guard.inputs[1]->type = {DType::Int64, {rank}};
+  guard.outputs[0]->type = {DType::Int64, part(Dims{2, 1}, 0, rank)};
+  guard.op = form == Guard::Reshape ? "Reshape" : "Expand";
+  guard.attributes.clear();
+}
+
 /// Checks of values no longer fail. Instead the float tensor that waits for them becomes NaN.
 class Poisoner {
  public:
@@ -87,8 +101,7 @@ std::vector<opset::Failure> fit_guards(Model& model, Guard form, Notes& notes) {
     const auto is_zero = [&](const Value* x) { return zeros.contains(x); };
     if (is_guard(node)) {
       if (form != Guard::None) {
-        node.op = form == Guard::Expand ? "Expand" : "Reshape";
-        node.attributes.clear();
+        restate(model, node, form);
       } else if (is_from_sizes(*node.inputs[1])) {
         notes.push_back("the file cannot check this on the target, so its caller must: " +
                         node.name);

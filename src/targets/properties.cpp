@@ -6,6 +6,7 @@
 #include "dims/bounds.h"
 #include "ops/schema.h"
 #include "support/spelling.h"
+#include "targets/peculiarities.h"
 #include "targets/provenance.h"
 
 namespace onnxport::targets {
@@ -84,6 +85,8 @@ const std::map<std::string, Scalars (*)(Dims)> kOfSizes = {{"size", fixed_sizes}
 
 const std::map<std::string, Scalars (*)(const Value&)> kOfValues = {
     {"computed", [](const Value& x) { return truth(x.producer != nullptr); }},
+    {"producer",
+     [](const Value& x) { return x.producer != nullptr ? Scalars{x.producer->op} : Scalars{}; }},
     {"negative", [](const Value& x) { return truth(may_be_negative(x)); }},
     {"constant", [](const Value& x) { return truth(x.constant.has_value()); }},
     {"fixed", [](const Value& x) { return truth(is_fixed(x.type)); }},
@@ -261,6 +264,10 @@ const std::map<std::string, Scalars (*)(const Node&)> kOfNodes = {
     {"fixed_axes", indexes_fixed_axes},
     {"rounds_sizes", rounds_sizes},
     {"shaped_with", shaped_with},
+    {"has",
+     [](const Node& node) {
+       return mapped(peculiarities(node), [](const std::string& name) { return Scalar(name); });
+     }},
     {"labels", equation_labels},
     {"sides", sides},
     {"carries", carries},
@@ -303,6 +310,10 @@ Property parse_property(const std::string& text, const std::optional<Operators>&
   if (name.empty()) {
     check_name(function, operators, true, false);
     return [=](const Node& node) { return attribute_values(node, function); };
+  }
+  if (function == "stated") {
+    check_name(name, operators, true, false);
+    return [=](const Node& node) { return truth(node.attributes.contains(name)); };
   }
   const bool lists_axes = function == "from_back" || function == "from_front";
   check_name(name, operators, lists_axes, true);

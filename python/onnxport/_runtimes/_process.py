@@ -78,7 +78,7 @@ class _Child:
     def __init__(self) -> None:
         with contextlib.ExitStack() as owned, reporting("runtime-failed", "it did not start"):
             folder = owned.enter_context(tempfile.TemporaryDirectory(prefix="onnxport-"))
-            self._log = owned.enter_context(tempfile.TemporaryFile("a+b", buffering=0))
+            self._log = owned.enter_context(tempfile.TemporaryFile(buffering=0))
             self._pipe, theirs = multiprocessing.Pipe()
             owned.enter_context(self._pipe)
             paths = [str(Path(entry).absolute()) for entry in sys.path]
@@ -100,7 +100,8 @@ class _Child:
 
     def ask(self, request: Any) -> Any:
         """Any failure ends the child, since a runtime that failed may have spoilt its memory."""
-        self._log.truncate(0)
+        self._log.seek(0)  # for the child too
+        self._log.truncate()
         try:
             try:
                 self._pipe.send(request)

@@ -1,0 +1,133 @@
+// Other ways to say what a runtime gets wrong in its usual form.
+#include "aten/numerics.h"
+#include "opset/rules.h"
+
+namespace onnxport::opset {
+namespace {
+
+Vals greater_swapped(Rewrite& n) {
+  return n.has_limits() ? Vals{n.any_rank(1) > n.any_rank(0)} : Vals{};
+}
+
+Vals is_not_zero(Rewrite& n) {
+  const Val x = n.any_rank(0);
+  if (n.integer("to") != static_cast<int64_t>(DType::Bool) || x.dtype() == DType::Bool) return {};
+  return {is_float(x.dtype()) ? ~((x >= 0) & (x <= 0)) : ~equal(x, 0)};
+}
+
+/// Between numbers that are not negative, C's remainder and Python's are the same.
+Vals remainder_of_magnitudes(Rewrite& n) {
+  const Val a = n.any_rank(0), b = n.any_rank(1);
+  if (!n.has_limits() || n.integer("fmod") == 0 || !is_float(a.dtype())) return {};
+  return {op("Mod", {op("Abs", {a}), op("Abs", {b})}, {{"fmod", 1}}) * op("Sign", {a})};
+}
+
+/// Exp never overflows in this form.
+Vals softplus(Rewrite& n) {
+  const Val x = n.any_rank(0);
+  return {op("Relu", {x}) + log_one_plus(op("Exp", {-op("Abs", {x})}))};
+}
+
+Vals shrink(Rewrite& n) {
+  const Val x = n.any_rank(0);
+  need(is_float(x.dtype()), "it shrinks integers");
+  const double limit = n.number("lambd"), bias = n.number("bias");
+  return {where(x < -limit, x + bias, where(x > limit, x - bias, 0))};
+}
+
+Vals sloped_relu(Rewrite& n) {
+  const Val x = n.any_rank(0);
+  return {where(x < 0, x * n.any_rank(1), x)};
+}
+
+Vals in_pairs(Rewrite& n) {
+  const bool is_extreme = n.node.op == "Max" || n.node.op == "Min";
+  const int64_t count = std::ssize(n.node.inputs);
+  if (!n.has_limits() || (is_extreme && count == 2)) return {};
+  Val y = n.any_rank(0);
+  for (const int64_t i : iota(1, count)) y = op(is_extreme ? n.node.op : "Add", {y, n.any_rank(i)});
+  return {n.node.op == "Mean" ? y / count : y};
+}
+
+/// Converters take a constant that is added to a product for its bias, whatever its shape.
+Vals subtract_negated(Rewrite& n) {
+  const Val a = n.any_rank(0), b = n.any_rank(1);
+  if (!is_float(a.dtype()) || (!a->constant && !b->constant)) return {};
+  return {b->constant ? a - (-b) : b - (-a)};
+}
+
+Vals by_sum(Rewrite& n) {
+  if (!n.has_limits() || (n.operand(1) && !n.integers(1))) return {};
+  const Val x = full_precision(n.input(0));
+  Ints axes = n.integers(1).value_or(Ints{});
+  if (axes.empty() && n.integer("noop_with_empty_axes") == 0) axes = iota(0, x.rank());
+  const auto sum = [&](Val terms) {
+    return reduce("ReduceSum", terms, axes, n.integer("keepdims") != 0);
+  };
+  const std::string& name = n.node.op;
+  if (name == "ReduceL1") return {cast(sum(op("Abs", {x})), n.input(0).dtype())};
+  if (name == "ReduceSumSquare") return {cast(sum(x * x), n.input(0).dtype())};
+  if (name == "ReduceMean") {
+    const Dim count = product(mapped(axes, [&](int64_t axis) { return x.dim(axis); }));
+    return {cast(sum(x) / count, n.input(0).dtype())};
+  }
+  need(is_float(x.dtype()), "it reduces integers");
+  return {cast(name == "ReduceL2" ? op("Sqrt", {sum(x * x)}) : op("Log", {sum(x)}),
+               n.input(0).dtype())};
+}
+
+Vals unit_length(Rewrite& n) {
+  const Val x = n.input(0);
+  const Val length =
+      reduce(n.integer("p") == 1 ? "ReduceL1" : "ReduceL2", x, {n.integer("axis")}, true);
+  return {x / where(length > 0, length, 1)};
+}
+
+Vals first_largest(Rewrite& n) {
+  const Val x = n.input(0);
+  const int64_t axis = from_front(n.integer("axis"), x.rank());
+  return {cast(equal(op("ArgMax", {x}, {{"axis", axis}, {"keepdims", 1}}),
+                     along(arange(x.dim(axis)), axis, x.rank())),
+               x.dtype())};
+}
+
+Vals one_hot(Rewrite& n) {
+  const Val indices = cast(n.input(0), DType::Int64), values = n.input(2);
+  const int64_t rank = indices.rank() + 1, axis = from_front(n.integer("axis"), rank);
+  const Dim depth = n.sizes_in(n.input(1)).at(0);
+  const Val is_hot =
+      equal(unsqueeze(wrapped(indices, depth), axis), along(arange(depth), axis, rank));
+  return {where(is_hot, pick(values, 0, 1), pick(values, 0, 0))};
+}
+
+/// A limit on the wrong side of the start moves to the start.
+Vals range_forwards(Rewrite& n) {
+  const Node* bound = n.node.inputs[1]->producer;
+  const bool is_done = bound != nullptr && (bound->op == "Max" || bound->op == "Min") &&
+                       contains(bound->inputs, n.node.inputs[0]);
+  if (!n.has_limits() || is_done) return {};
+  const Val start = n.input(0), limit = n.input(1), step = n.input(2);
+  const auto known = known_number(step);
+  need(known.has_value(), "its step is not constant");
+  return n.again({start, typed(*known > 0 ? "Max" : "Min", {limit, start}, {}, limit->type), step});
+}
+
+}  // namespace
+
+void add_detour_rules(Rules& rules) {
+  rules.formula({"Less"}, greater_swapped);
+  rules.formula({"Cast"}, is_not_zero);
+  rules.formula({"Mod"}, remainder_of_magnitudes);
+  rules.formula({"Softplus"}, softplus);
+  rules.formula({"Shrink"}, shrink);
+  rules.formula({"PRelu"}, sloped_relu);
+  rules.formula({"Max", "Mean", "Min", "Sum"}, in_pairs);
+  rules.formula({"Add"}, subtract_negated);
+  rules.formula({"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceMean", "ReduceSumSquare"}, by_sum);
+  rules.formula({"LpNormalization"}, unit_length);
+  rules.formula({"Hardmax"}, first_largest);
+  rules.formula({"OneHot"}, one_hot);
+  rules.formula({"Range"}, range_forwards);
+}
+
+}  // namespace onnxport::opset
