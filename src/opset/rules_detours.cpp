@@ -1,13 +1,11 @@
 // Other ways to say what a runtime gets wrong in its usual form.
 #include "aten/numerics.h"
-#include "opset/rules.h"
+#include "opset/for_runtimes.h"
 
 namespace onnxport::opset {
 namespace {
 
-Vals greater_swapped(Rewrite& n) {
-  return n.has_limits() ? Vals{n.any_rank(1) > n.any_rank(0)} : Vals{};
-}
+Vals greater_swapped(Rewrite& n) { return {n.any_rank(1) > n.any_rank(0)}; }
 
 Vals is_not_zero(Rewrite& n) {
   const Val x = n.any_rank(0);
@@ -18,7 +16,7 @@ Vals is_not_zero(Rewrite& n) {
 /// Between numbers that are not negative, C's remainder and Python's are the same.
 Vals remainder_of_magnitudes(Rewrite& n) {
   const Val a = n.any_rank(0), b = n.any_rank(1);
-  if (!n.has_limits() || n.integer("fmod") == 0 || !is_float(a.dtype())) return {};
+  if (n.integer("fmod") == 0 || !is_float(a.dtype())) return {};
   return {op("Mod", {op("Abs", {a}), op("Abs", {b})}, {{"fmod", 1}}) * op("Sign", {a})};
 }
 
@@ -43,7 +41,7 @@ Vals sloped_relu(Rewrite& n) {
 Vals in_pairs(Rewrite& n) {
   const bool is_extreme = n.node.op == "Max" || n.node.op == "Min";
   const int64_t count = std::ssize(n.node.inputs);
-  if (!n.has_limits() || (is_extreme && count == 2)) return {};
+  if (is_extreme && count == 2) return {};
   Val y = n.any_rank(0);
   for (const int64_t i : iota(1, count)) y = op(is_extreme ? n.node.op : "Add", {y, n.any_rank(i)});
   return {n.node.op == "Mean" ? y / count : y};
@@ -57,7 +55,7 @@ Vals subtract_negated(Rewrite& n) {
 }
 
 Vals by_sum(Rewrite& n) {
-  if (!n.has_limits() || (n.operand(1) && !n.integers(1))) return {};
+  if (n.operand(1) && !n.integers(1)) return {};
   const Val x = full_precision(n.input(0));
   Ints axes = n.integers(1).value_or(Ints{});
   if (axes.empty() && n.integer("noop_with_empty_axes") == 0) axes = iota(0, x.rank());
@@ -105,7 +103,7 @@ Vals range_forwards(Rewrite& n) {
   const Node* bound = n.node.inputs[1]->producer;
   const bool is_done = bound != nullptr && (bound->op == "Max" || bound->op == "Min") &&
                        contains(bound->inputs, n.node.inputs[0]);
-  if (!n.has_limits() || is_done) return {};
+  if (is_done) return {};
   const Val start = n.input(0), limit = n.input(1), step = n.input(2);
   const auto known = known_number(step);
   need(known.has_value(), "its step is not constant");
@@ -115,19 +113,20 @@ Vals range_forwards(Rewrite& n) {
 }  // namespace
 
 void add_detour_rules(Rules& rules) {
-  rules.formula({"Less"}, greater_swapped);
-  rules.formula({"Cast"}, is_not_zero);
-  rules.formula({"Mod"}, remainder_of_magnitudes);
-  rules.formula({"Softplus"}, softplus);
-  rules.formula({"Shrink"}, shrink);
-  rules.formula({"PRelu"}, sloped_relu);
-  rules.formula({"Max", "Mean", "Min", "Sum"}, in_pairs);
-  rules.formula({"Add"}, subtract_negated);
-  rules.formula({"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceMean", "ReduceSumSquare"}, by_sum);
-  rules.formula({"LpNormalization"}, unit_length);
-  rules.formula({"Hardmax"}, first_largest);
-  rules.formula({"OneHot"}, one_hot);
-  rules.formula({"Range"}, range_forwards);
+  rules.formula({"Less"}, for_runtimes<greater_swapped>);
+  rules.formula({"Cast"}, for_runtimes<is_not_zero>);
+  rules.formula({"Mod"}, for_runtimes<remainder_of_magnitudes>);
+  rules.formula({"Softplus"}, for_runtimes<softplus>);
+  rules.formula({"Shrink"}, for_runtimes<shrink>);
+  rules.formula({"PRelu"}, for_runtimes<sloped_relu>);
+  rules.formula({"Max", "Mean", "Min", "Sum"}, for_runtimes<in_pairs>);
+  rules.formula({"Add"}, for_runtimes<subtract_negated>);
+  rules.formula({"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceMean", "ReduceSumSquare"},
+                for_runtimes<by_sum>);
+  rules.formula({"LpNormalization"}, for_runtimes<unit_length>);
+  rules.formula({"Hardmax"}, for_runtimes<first_largest>);
+  rules.formula({"OneHot"}, for_runtimes<one_hot>);
+  rules.formula({"Range"}, for_runtimes<range_forwards>);
 }
 
 }  // namespace onnxport::opset

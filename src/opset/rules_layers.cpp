@@ -1,13 +1,12 @@
 // Convolutions and matrix products in their plainest forms, and attributes that must be stated.
 #include "ops/schema.h"
-#include "opset/rules.h"
+#include "opset/for_runtimes.h"
 
 namespace onnxport::opset {
 namespace {
 
 /// Some runtimes assume other defaults than ONNX, or none.
 Vals with_defaults(Rewrite& n) {
-  if (!n.has_limits()) return {};
   Attributes& attributes = n.node.attributes;
   const size_t before = attributes.size();
   const OpSchema& schema = *find_schema(n.node);
@@ -86,14 +85,14 @@ Vals product_by_sum(Rewrite& n) {
 }  // namespace
 
 void add_layer_rules(Rules& rules) {
-  rules.formula({"Conv", "ConvTranspose"}, conv_of_image);
+  rules.formula({"Conv", "ConvTranspose"}, for_runtimes<conv_of_image>);
   rules.formula({"AveragePool", "ConstantOfShape", "Conv", "ConvTranspose", "Gather", "LogSoftmax",
                  "MaxPool", "Pad", "Resize", "RoiAlign", "Softmax", "Split", "Transpose", "Trilu"},
-                with_defaults);
-  rules.formula({"Conv", "ConvTranspose"}, bias_apart);
-  rules.formula({"Gemm"}, plain_product);
-  rules.formula({"MatMul"}, product_by_sum);
-  rules.formula({"MatMul"}, product_of_full_batch);
+                for_runtimes<with_defaults>);
+  rules.formula({"Conv", "ConvTranspose"}, for_runtimes<bias_apart>);
+  rules.formula({"Gemm"}, for_runtimes<plain_product>);
+  rules.formula({"MatMul"}, for_runtimes<product_by_sum>);
+  rules.formula({"MatMul"}, for_runtimes<product_of_full_batch>);
 }
 
 }  // namespace onnxport::opset

@@ -1,5 +1,5 @@
 // RNN, GRU and LSTM as a Loop over time, one for each direction.
-#include "opset/rules.h"
+#include "opset/for_runtimes.h"
 
 namespace onnxport::opset {
 namespace {
@@ -115,6 +115,8 @@ Vals recur(Rewrite& n) {
 
 }  // namespace
 
-void add_recurrent_rules(Rules& rules) { rules.formula({"GRU", "LSTM", "RNN"}, recur); }
+void add_recurrent_rules(Rules& rules) {
+  rules.formula({"GRU", "LSTM", "RNN"}, for_runtimes<recur>);
+}
 
 }  // namespace onnxport::opset
