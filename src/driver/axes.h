@@ -18,7 +18,8 @@ struct AxisRequest {
   int64_t axis = 0;
   Kind kind = Kind::Varies;
   std::string label;  // may be empty, except in a formula
-  Range range;
+  /// A low end of 0 stands for none given: it is 1, unless an empty axis is of use.
+  Range range{.low = 0};
   int64_t factor = 1;
   int64_t offset = 0;
 };

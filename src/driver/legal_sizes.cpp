@@ -9,6 +9,7 @@ using Status = Solution::Status;
 constexpr int64_t kHuge = int64_t{1} << 24;
 /// Each claim that stays undecided takes a full search.
 constexpr int kMostUndecided = 16;
+constexpr int64_t kLongestPeriod = 256, kSamples = 64;
 
 /// The first number from `low` on that passes `test`, which `high` does.
 int64_t first_passing(int64_t low, int64_t high, const std::function<bool(int64_t)>& test) {
@@ -100,6 +101,28 @@ int64_t LegalSizes::step(Dim symbol) const {
     step = std::gcd(step, off.point.integer(symbol) - start);
   }
   return 1;
+}
+
+int64_t LegalSizes::period(Dim symbol, int64_t step) const {
+  std::vector<Cond> own = conds_;
+  std::erase_if(own, [&](Cond cond) { return cond.symbols() != Dims{symbol}; });
+  if (own.empty()) return step;
+  const Cond legal = all_of(own);
+  const int64_t start = example().integer(symbol), high = extent(symbol, step).high;
+  Point point;
+  for (int64_t period = step; period <= kLongestPeriod && start + 2 * period <= high;
+       period += step) {
+    const auto misses = std::ranges::count_if(iota(1, kSamples), [&](int64_t k) {
+      point.set(symbol.name(), start + k * period);
+      return start + k * period <= high && !point.satisfies(legal);
+    });
+    const auto is_in_step = [&](const Point& seen) {
+      return (seen.integer(symbol) - start) % period == 0;
+    };
+    // One size that the model rejects is no pattern.
+    if (misses <= (period == step ? 1 : 0) && std::ranges::all_of(seen_, is_in_step)) return period;
+  }
+  return step;
 }
 
 Range LegalSizes::extent(Dim symbol, int64_t step) const {

@@ -32,6 +32,9 @@ class LegalSizes {
 
   /// The largest number that divides every change of `symbol`.
   int64_t step(Dim symbol) const;
+  /// The smallest multiple of `step` by which `symbol` can keep growing. It is larger where the
+  /// model takes some sizes between multiples too, such as 32*n + 1.
+  int64_t period(Dim symbol, int64_t step) const;
   /// The lowest and the highest value of `symbol`, among those that are whole steps from the
   /// example.
   Range extent(Dim symbol, int64_t step) const;

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <utility>
 
+#include "aten/complex.h"
 #include "support/names.h"
 #include "trace/declared_ports.h"
 
@@ -61,7 +62,8 @@ Dim ShapeDraft::add(const std::string& name, size_t input, size_t axis, Size siz
   size.input = input;
   size.axis = axis;
   size.lengths = lengths_of(input, axis);
-  if (size.range.low == 1) size.range.low = std::min<int64_t>(1, std::ranges::min(size.lengths));
+  size.may_be_empty = size.range.low == 0;
+  if (size.may_be_empty && !contains(size.lengths, 0)) size.range.low = 1;
   sizes_[free] = std::move(size);
   return Expr::symbol(free);
 }
@@ -109,8 +111,7 @@ void ShapeDraft::open(const AxisRequest& request, size_t input) {
                          ? Expr::symbol(same->first)
                          : add(request.label.empty() ? "#" : identifier(request.label), input, axis,
                                {request.kind, request.label, 0, 0, {}, request.range});
-  Range& range = (*this)[symbol].range;
-  if (range.low == 1 && dim == request.offset) range.low = 0;
+  if (Size& size = (*this)[symbol]; size.may_be_empty && dim == request.offset) size.range.low = 0;
   dim = request.factor * symbol + request.offset;
 }
 
@@ -152,6 +153,7 @@ void ShapeDraft::replace(Dim symbol, Dim value) {
   if (value.kind() == Kind::Symbol && sizes_.contains(value.name()) &&
       (*this)[symbol].kind == Asked::Varies && (*this)[value].kind == Asked::MayVary)
     (*this)[value].kind = Asked::Varies;
+  if ((*this)[symbol].is_held) retired_.push_back(symbol.name());
   sizes_.erase(symbol.name());
 }
 
@@ -169,11 +171,12 @@ std::string ShapeDraft::usual_name(const Size& size) const {
     if (side <= 2) return side == 2 ? "H" : "W";
     return rank == 4 ? "C" : "T";
   }
-  return is_float(tensor.dtype()) ? "T" : "S";
+  return is_float(tensor.dtype()) || is_complex(tensor.dtype()) ? "T" : "S";
 }
 
 void ShapeDraft::rename() {
   Names taken;
+  for (const std::string& name : retired_) taken.take_if_free(name);
   for (const Dims& shape : shapes_)
     for (const Dim dim : shape)
       for (const Dim s : dim.symbols())
@@ -237,11 +240,12 @@ std::vector<std::string> ShapeDraft::to_keep() const {
     });
     const std::string key = all_alike ? parameter(i) : inputs[i].name, text = text_of(shapes_[i]),
                       entry = fmt::format("{:?}: {:?}", key, text);
-    if (is_fixed(shapes_[i]) || contains(entries, entry)) continue;
-    entries.push_back(entry);
+    if (!is_fixed(shapes_[i]) && !contains(entries, entry)) entries.push_back(entry);
+    // A command that makes up the example needs the fixed inputs too.
     std::string word = "--input '";
     for (const char c : key) word += c == '\'' ? R"('\'')" : std::string(1, c);
-    flags.push_back(fmt::format("{}:{}'", word, text));
+    word += ":" + text + "'";
+    if (!contains(flags, word)) flags.push_back(word);
   }
   if (entries.empty()) return {"no axis can vary"};
   for (const auto& [name, range] : ranges()) {

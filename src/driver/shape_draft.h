@@ -19,7 +19,9 @@ class ShapeDraft {
     size_t axis = 0;
     /// That axis in each example.
     Ints lengths;
-    Range range;
+    Range range{.low = 0};
+    /// Whether the user allows 0, which the range has only where it is of use.
+    bool may_be_empty = false;
     /// Whether the model is captured with the example's value for it.
     bool is_held = false;
 
@@ -72,8 +74,9 @@ class ShapeDraft {
   std::vector<std::string> names_;
   std::vector<Dims> shapes_;
   std::map<std::string, Size> sizes_;
-  Ranges declared_;  // for the sizes that the user's own shapes name
-  Ranges pending_;   // the user's other ranges
+  std::vector<std::string> retired_;  // names that refusals in the report speak of
+  Ranges declared_;                   // for the sizes that the user's own shapes name
+  Ranges pending_;                    // the user's other ranges
 };
 
 }  // namespace onnxport

@@ -31,15 +31,30 @@ bool tie_all(ShapeDraft& draft, const Dims& symbols, const std::function<bool(Di
   return kept.size() < symbols.size();
 }
 
+bool names(const Diagnostic& refusal, Dim symbol) {
+  return refusal.help.find("`" + symbol.name() + "`") != std::string::npos;
+}
+
 /// The sizes that the advice of a refusal names, or else all.
 Dims suspects_of(const Diagnostic& refusal, const ShapeDraft& draft) {
   Dims open = draft.symbols();
   std::erase_if(open, [&](Dim symbol) { return draft[symbol].is_held; });
   Dims named = open;
-  std::erase_if(named, [&](Dim symbol) {
-    return refusal.help.find("`" + symbol.name() + "`") == std::string::npos;
-  });
+  std::erase_if(named, [&](Dim symbol) { return !names(refusal, symbol); });
   return named.empty() ? open : named;
+}
+
+/// Whether the model appends to this axis of an input and returns the result, as with a cache.
+bool grows(const Graph& graph, size_t input, size_t axis) {
+  const TensorType& type = graph.inputs[input]->type;
+  bool found = false;
+  for_each_node(graph, [&](const Node& node) {
+    if (node.op != "Concat" || node.inputs[0]->type != type) return;
+    const TensorType& longer = node.outputs[0]->type;
+    found |= longer.shape[axis] != type.shape[axis] &&
+             contains(mapped(graph.outputs, &Value::type), longer);
+  });
+  return found;
 }
 
 class Search {
@@ -62,6 +77,7 @@ class Search {
       captured = capture_giving_way();
     }
     fix_held_sizes();
+    allow_empty_caches(captured);
     if (draft_.restrict_to_given_ranges()) captured = capture();
     captured.capture.notes = captured.capture.notes + notes(shows_strings);
     return captured;
@@ -74,7 +90,7 @@ class Search {
   Captured capture_giving_way() {
     try {
       return capture();
-    } catch (const Error& error) {
+    } catch (Error& error) {
       const Diagnostic& refusal = error.diagnostic;
       if (refusal.fault == Fault::Usage || refusal.code == "model-raised" ||
           ++refusals_ > kMostRefusals)
@@ -84,10 +100,21 @@ class Search {
         return !draft_[a].is_ours() || draft_[a].axis == draft_[b].axis;
       };
       if (tie_all(draft_, suspects, is_likely) || narrow(refusal)) return capture_giving_way();
+      const Dims all = suspects;
       std::erase_if(suspects, [&](Dim symbol) { return draft_[symbol].kind != Asked::MayVary; });
-      if (suspects.empty()) throw;
-      return capture_holding_some(suspects, refusal);
+      if (!suspects.empty()) return capture_holding_some(suspects, refusal);
+      if (!all.empty() && names(refusal, all[0])) error.help(advice_for(all));
+      throw;
     }
+  }
+
+  /// For a user who wrote no shapes.
+  std::string advice_for(const Dims& symbols) const {
+    const bool has_one =
+        std::ranges::any_of(symbols, [&](Dim symbol) { return draft_.value_of(symbol) == 1; });
+    return fmt::format("do not make {} dynamic{}",
+                       join(mapped(symbols, [&](Dim s) { return draft_.place_of(s); }), " and "),
+                       has_one ? ", or give an example in which it is more than 1" : "");
   }
 
   /// Follows the advice of `Recorder::advice_for`.
@@ -130,6 +157,23 @@ class Search {
                                  reason.where));
     }
     return captured;
+  }
+
+  /// Other axes start at 1, which gives simpler graphs.
+  void allow_empty_caches(Captured& captured) {
+    const ShapeDraft before = draft_;
+    bool has_some = false;
+    for (auto& [name, size] : draft_.sizes())
+      if (size.may_be_empty && size.range.low == 1 &&
+          grows(captured.capture.model->graph, size.input, size.axis)) {
+        size.range.low = 0;
+        has_some = true;
+      }
+    try {
+      if (has_some) captured = capture();
+    } catch (const Error&) {
+      draft_ = before;
+    }
   }
 
   bool fix_held_sizes() {

@@ -163,14 +163,15 @@ class Tightening {
   void restrict(Dim symbol) {
     ShapeDraft::Size& size = draft_[symbol];
     if (!size.is_ours()) return;
-    const int64_t step = legal_.step(symbol), rest = length(symbol) % step;
+    const int64_t needed = legal_.step(symbol), step = legal_.period(symbol, needed),
+                  rest = length(symbol) % step;
     Range range = legal_.extent(symbol, step);
     range.low = (range.low - rest) / step;
     if (range.high != Range::kUnbounded) range.high = (range.high - rest) / step;
     changed_ |= step > 1 || range.low != size.range.low || range.high != size.range.high;
     size.range = range;
     if (step == 1) return;
-    note(symbol, fmt::format("is {}a multiple of {}",
+    note(symbol, fmt::format("is {}{}a multiple of {}", step == needed ? "" : "kept to ",
                              rest == 0 ? "" : fmt::format("{} more than ", rest), step));
     draft_.replace(symbol, step * symbol + rest);
   }

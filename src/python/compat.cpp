@@ -48,7 +48,7 @@ void bind_compat(nb::module_& module) {
       .value("VARIES", AxisRequest::Kind::Varies)
       .value("FORMULA", AxisRequest::Kind::Formula);
   nb::class_<AxisRequest>(module, "AxisRequest")
-      .def("__init__", make_request, "port"_a, "axis"_a, "kind"_a, "label"_a = "", "low"_a = 1,
+      .def("__init__", make_request, "port"_a, "axis"_a, "kind"_a, "label"_a = "", "low"_a = 0,
            "high"_a = nb::none(), "factor"_a = 1, "offset"_a = 0);
   module.def("set_layout", set_layout);
   module.def("copy_model", copy);

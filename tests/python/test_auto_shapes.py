@@ -59,6 +59,7 @@ FOUND = {
         {"x": "B,2,8*T,16"},
         None,
     ),
+    "rounded": (lambda x: torch.stack([x[1::2], x[3::4].repeat(2)]), [(16,)], {"x": "4*N"}, None),
     "remainder": (one_more, [(17,)], {"x": "8*N+1"}, {"N": (0, None)}),
     "ends": (
         lambda x: F.conv1d(x + torch.ones(64)[: x.shape[2]], torch.ones(1, 2, 5)),
@@ -82,7 +83,7 @@ FOUND = {
         lambda x, y, z: torch.cat([x, y]) * z,
         [(5,), (1,), (6,)],
         {"x": "N", "y": "N_1", "z": "N+N_1"},
-        None,
+        {"N": (0, None)},
     ),
     "looked up": (lambda x: x * list(range(99))[x.shape[1]], [(2, 12)], {"x": "B,12"}, None),
     "squeezed": (lambda x: x.sum(1).squeeze(), [(4, 5)], {"x": "B,T"}, {"B": (2, None)}),

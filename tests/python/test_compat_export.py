@@ -225,3 +225,20 @@ def test_other_kinds_of_model(path):
 def test_what_cannot_be_honoured_is_an_error(options, code, path):
     assert refusal(nn.Linear(3, 2), torch.randn(2, 3), path, **options).code == code
     assert not any(path.parent.iterdir())
+
+
+def test_a_cache_may_start_empty(path):
+    class Step(nn.Module):
+        def forward(self, x, past):
+            present = torch.cat([past, x], 1)
+            return present.softmax(1).reshape(len(x), -1), present
+
+    args = torch.randn(2, 1, 4), torch.randn(2, 3, 4)
+    program = export(Step(), args, path, dynamic_axes={"x": {1: "n"}, "past": {1: "p"}})
+    assert program.report.ranges == {"n": (1, None), "p": (0, None)}
+    assert_agrees(path, Step(), torch.randn(2, 5, 4), torch.randn(2, 0, 4))
+
+
+def test_a_refusal_speaks_of_dynamic_axes(path):
+    said = refusal(Call(torch.squeeze), torch.randn(1, 3), path, dynamic_axes={"x": [0]})
+    assert said.help.startswith("do not make axis 0 of `x` dynamic, or give an example")

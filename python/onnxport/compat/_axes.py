@@ -113,9 +113,8 @@ def _hint(dim: Any) -> str:
 
 
 def _ends(dim: Any) -> tuple[int, int | None]:
-    """PyTorch's lowest size is 0 by default, and ours is 1 unless the example is empty."""
     is_open = dim.max is None or dim.max > _LARGEST
-    return int(dim.min or 1), None if is_open else int(dim.max)
+    return int(dim.min or 0), None if is_open else int(dim.max)
 
 
 def _index(axis: Any) -> int:

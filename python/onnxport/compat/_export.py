@@ -1,5 +1,6 @@
 """The stand-in for `torch.onnx.export`. PyTorch is imported only once it is called."""
 
+import io
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -69,7 +70,8 @@ def export(
 
     require_defaults({name: others[name] for name in others if name not in _WITHOUT_EFFECT}, _FIXED)
     is_path = isinstance(f, str | os.PathLike)
-    if not (is_path or hasattr(f, "write") or (f is None and dynamo is not False)):
+    is_binary = hasattr(f, "write") and not isinstance(f, io.TextIOBase)
+    if not (is_path or is_binary or (f is None and dynamo is not False)):
         raise bad_argument(f"`f` must be a path or a binary file, not {type(f).__name__}")
     module = _call.module_for(model)
     _check_modes(module, export_params, training, operator_export_type)
