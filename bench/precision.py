@@ -3,7 +3,7 @@
     python bench/precision.py flan-t5-small
     python bench/precision.py dinov2-small PHOTO...
 
-The models come from the Hugging Face hub. The first input is the example, and the others are unseen.
+The models come from the Hugging Face hub. The first input is the example; the others are unseen.
 """
 
 import sys

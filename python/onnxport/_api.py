@@ -30,6 +30,8 @@ def export(
     opset: int | None = None,
     verify: bool = True,
     examples: Sequence[Any] = (),
+    precision: "str | torch.dtype" = "fp32",
+    half_ports: bool = False,
 ) -> _native.Report:
     """Write `model` to `path` as ONNX, after checking that the file computes the same.
 
@@ -41,6 +43,8 @@ def export(
         ranges: The inclusive range of each named size; 1 or more if left out.
         target: The runtime that the file is for, or the path of a profile.
         opset: Write exactly this opset, or fail.
+        precision: `"fp16"` computes and stores in float16 wherever that is measured to be safe.
+        half_ports: With `"fp16"`, make the float32 inputs and outputs float16 too.
         verify: Run the file at several sizes and compare it with the model.
         examples: More real inputs to verify on, each like `args` or a dict by parameter. Without
             `shapes`, the axes in which they differ are dynamic.
@@ -50,6 +54,7 @@ def export(
     """
     is_auto = isinstance(shapes, str) and shapes == "auto"
     options = _native.read_options(path, None if is_auto else shapes, ranges, target, opset, verify)
+    options.set_precision(precision, half_ports)
     options.auto_shapes = is_auto
     return export_with(options, model, args, kwargs, examples)
 

@@ -32,6 +32,8 @@ def convert(
     outputs: Sequence[str] = (),
     drop: Sequence[str] = (),
     rename: Mapping[str, str] | None = None,
+    precision: "str | torch.dtype" = "fp32",
+    half_ports: bool = False,
 ) -> _native.Report:
     """Simplify the ONNX file `source` into `path`, after checking that both compute the same.
 
@@ -44,6 +46,8 @@ def convert(
         ranges: The inclusive range in which to verify each labelled axis.
         target: The runtime that the file is for, or the path of a profile.
         opset: Write exactly this opset, or fail. If left out, the source's is kept.
+        precision: `"fp16"` computes and stores in float16 wherever that is measured to be safe.
+        half_ports: With `"fp16"`, make the float32 inputs and outputs float16 too.
         verify: Run both files at several sizes and compare them.
         examples: Real inputs to verify on: dicts of arrays by input, or .npz or .npy files.
         keep_weight_inputs: Do not make constants of inputs that have an initializer.
@@ -58,6 +62,7 @@ def convert(
     if not isinstance(source, str | os.PathLike):
         raise bad_argument(f"`source` must be the name of a file, not a {type(source).__name__}")
     options = _native.read_options(path, shapes, ranges, target, opset, verify)
+    options.set_precision(precision, half_ports)
     given = read_examples(examples)
     try:
         edits = _native.Edits(inputs, outputs, drop, dict(rename or {}))

@@ -8,6 +8,7 @@
 #include "cli/inputs.h"
 #include "cli/peer_options.h"
 #include "cli/targets_command.h"
+#include "driver/halving.h"
 #include "driver/targeting.h"
 #include "driver/verify.h"
 #include "support/errors.h"
@@ -59,13 +60,14 @@ class ExportCommand : public ReportCommand {
     const Targeting checked_before_the_model_is_built(options_);
     const Progress progress("Exporting");
     show_step("building the model");
+    wants_half(options_);
     const bool has_example = host.build_model(factory_, weights_);
     inputs.name_by_position(host.parameters());
     options_.shapes = inputs.shapes();
     const bool is_by_name = names_library_model(factory_);
     options_.auto_shapes = command_.count("--shapes") > 0 || (is_by_name && inputs_.empty());
     if (!has_example || (is_by_name && !inputs_.empty()))
-      return host.export_model(inputs.make_example(), options_);
+      return with_made_up_example(host.export_model(inputs.make_example(), options_));
     if (inputs.describes_example())
       throw Error("usage",
                   "the factory gives the example, so `--size` and input types have no effect")

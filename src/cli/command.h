@@ -34,6 +34,11 @@ class Command {
             "The runtime that the file is for, as `onnxport targets` lists them, or a profile")
         ->capture_default_str();
     command_.add_option("--opset", options.opset, "Write exactly this opset, or fail");
+    command_
+        .add_option("--precision", options.precision, "fp16 for half precision, where it is safe")
+        ->capture_default_str();
+    command_.add_flag("--half-ports", options.half_ports,
+                      "With fp16, make the inputs and outputs float16 too");
     command_.add_flag_callback(
         "--no-verify", [&options] { options.verify = false; },
         "Do not compare the file with the model");

@@ -113,7 +113,8 @@ const PeerFlag kFlags[] = {
      "What onnxport always does", always_so},
 
     {"--skip-shape-inference,--no-shape-infer", Nothing, "", "the rules need inferred shapes"},
-    {"--dtype", One, "", "onnxport does not change precision"},
+    {"--dtype", One, "",
+     "use `--precision fp16`, with `--half-ports` for float16 inputs and outputs"},
     {"--check-rtol,--check-atol", One, "", "the tolerance follows from the element type"},
     {"--input-fill", One, "", "give the values with `--example`"},
     {"--custom-lib", One, "", "onnxport loads no custom operators"},

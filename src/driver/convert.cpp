@@ -1,12 +1,14 @@
 #include "driver/convert.h"
 
 #include "driver/editing.h"
+#include "driver/halving.h"
 #include "driver/inputs.h"
 #include "driver/saved.h"
 #include "driver/targeting.h"
 #include "onnx/reader.h"
 #include "onnx/writable.h"
 #include "ops/schema.h"
+#include "opset/calls.h"
 #include "opset/opset.h"
 #include "support/faults.h"
 #include "support/progress.h"
@@ -50,7 +52,7 @@ class Conversion {
   }
 
   Report run() {
-    if (!options_.verify && !options_.examples.empty())
+    if (!options_.verify && !is_half_ && !options_.examples.empty())
       throw Error("usage", "examples are for verification, which is turned off").usage();
     report_.source = {options_.source, source_.bytes, source_.nodes, standard_opset()};
     report_.notes = report_.notes + editing_.apply(source_);
@@ -72,6 +74,7 @@ class Conversion {
       throw Error("cannot-verify", "a check was asked for, but nothing could be run")
           .note(options_.verify ? report_.unverified : "`--no-verify` was given too")
           .usage();
+    if (is_half_) halve();
     target_.describe(fitted_, options_.ranges, {}, report_);
     interrupt_();
     staging_.commit();
@@ -94,12 +97,17 @@ class Conversion {
   void rewrite() {
     const int before = standard_opset();
     if (const std::string reason = reason_to_keep_nodes(); !reason.empty()) {
+      if (is_half_)
+        throw Error("unsupported-precision", "the model's nodes cannot be changed: {}", reason);
       if (options_.opset.value_or(before) != before || target_.profile().is_particular() ||
           (before > target_.profile().last_opset && target_.profile().last_opset < newest_opset()))
         throw Error("unsupported-opset", "the model's nodes cannot be changed: {}", reason);
       report_.notes.push_back("the model's nodes are unchanged: " + reason);
       return;
     }
+    // Each call of a function has ranges of its own.
+    if (is_half_ && !model_.functions.empty())
+      opset::inline_calls(model_, mapped(model_.functions, [](const Function& f) { return &f; }));
     Facts facts = facts_of_inputs(model_.graph);
     const auto simplify_for = [&](int opset) {
       SimplifyOptions how = options_.rewriting;
@@ -164,7 +172,15 @@ class Conversion {
     }
   }
 
+  void halve() {
+    const TrialOptions trials{options_.trial_shapes, options_.ranges, options_.examples};
+    Halving{options_, target_, runtime_, staging_, interrupt_}.apply(
+        model_, samples_for(model_.graph, trials), ranges_of_axes(model_.graph, options_.ranges),
+        report_);
+  }
+
   const ConvertOptions& options_;
+  bool is_half_ = wants_half(options_);
   Runtime* runtime_;
   const Interrupt& interrupt_;
   Targeting target_;

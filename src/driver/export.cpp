@@ -1,6 +1,7 @@
 #include "driver/export.h"
 
 #include "driver/axes.h"
+#include "driver/halving.h"
 #include "driver/targeting.h"
 #include "onnx/writable.h"
 #include "passes/passes.h"
@@ -70,6 +71,7 @@ Report export_with_axes(Exportable& model, Runtime& runtime, const ExportOptions
                         const AxisRequests& axes, const Interrupt& interrupt) {
   const Progress progress("Exporting");
   Targeting target(options);
+  const bool is_half = wants_half(options);
   Staging staging(options.destination);
 
   const Captured captured = capture_model(model, options, axes, interrupt);
@@ -92,9 +94,14 @@ Report export_with_axes(Exportable& model, Runtime& runtime, const ExportOptions
                              runtime, interrupt);
       });
   } catch (const Error& error) {
-    if (error.diagnostic.code != kLacksCustomNode) throw;
+    if (error.diagnostic.code != kLacksCustomNode && error.diagnostic.code != kCannotRunSource)
+      throw;
     report.unverified = join(std::vector{error.diagnostic.message} + error.diagnostic.notes, ": ");
   }
+  if (is_half)
+    Halving{options, target, &runtime, staging, interrupt}.apply(
+        *capture.model, samples_for(capture, signature, captured.examples), signature.ranges,
+        report);
   target.describe(fitted, signature.ranges, signature.example, report);
   interrupt();
   staging.commit();

@@ -1,5 +1,6 @@
 #include "driver/halving.h"
 
+#include "support/progress.h"
 #include "support/spelling.h"
 #include "targets/objections.h"
 #include "verify/feeds.h"
@@ -152,6 +153,7 @@ half::Samples samples_for(const Graph& graph, const TrialOptions& options) {
 void Halving::apply(const Model& model, half::Samples samples, const Ranges& ranges,
                     Report& report) const {
   Runtime& measures = half_runtime(runtime);
+  show_step("moving to half precision");
   const targets::ProfileLimits limits(target.profile(), model.opsets.at(""));
   Runtime& runs_file = options.verify ? target.runtime(measures) : measures;
   std::filesystem::remove(staging.model());

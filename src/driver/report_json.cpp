@@ -3,6 +3,7 @@
 #include "check/check.h"
 #include "driver/report.h"
 #include "driver/targeting.h"
+#include "half/report.h"
 
 namespace onnxport {
 namespace {
@@ -85,6 +86,29 @@ Json problem_json(const Problem& problem) {
   return json;
 }
 
+Json kept_json(const Kept& kept) {
+  const auto node_json = [](const KeptNode& node) {
+    return Json{{"name", node.name}, {"op", node.op}, {"location", location_json(node.where)}};
+  };
+  return {{"reason", kept.reason}, {"text", kept.text}, {"nodes", mapped(kept.nodes, node_json)}};
+}
+
+Json half_json(const HalfReport& half) {
+  return {{"nodes", half.nodes},
+          {"half_nodes", half.half_nodes},
+          {"products", half.products},
+          {"half_products", half.half_products},
+          {"weights", half.weights},
+          {"half_weights", half.half_weights},
+          {"casts", half.casts},
+          {"samples", half.samples},
+          {"made_up", half.made_up},
+          {"tolerance", half.tolerance},
+          {"error", half.error ? Json(*half.error) : Json()},
+          {"full_error", half.full_error ? Json(*half.full_error) : Json()},
+          {"kept", mapped(half.kept, kept_json)}};
+}
+
 Json fit_json(const TargetReport& fit) {
   return {{"ran_on_target", fit.ran_on_target},
           {"rebuilt", fit.rebuilt},
@@ -113,6 +137,7 @@ std::string to_json(const Report& report) {
        {"opset", report.opset},
        {"target", report.target},
        {"fit", report.fit ? fit_json(*report.fit) : Json()},
+       {"precision", report.half ? half_json(*report.half) : Json()},
        {"inputs", mapped(report.inputs, port_json)},
        {"outputs", mapped(report.outputs, port_json)},
        {"ranges", ranges_json(report.ranges)},

@@ -1,5 +1,6 @@
 #include "driver/report.h"
 #include "driver/targeting.h"
+#include "half/report.h"
 
 namespace onnxport {
 namespace {
@@ -118,6 +119,7 @@ std::string to_text(const Report& report) {
   section("loops", source_lines(mapped(report.loops, &Repetition::where)));
   if (report.fit) section("target", target_lines(report));
   if (report.fit && !report.fit->build.empty()) section("build", {report.fit->build});
+  if (report.half) section("fp16", mapped(lines_of(*report.half), shortened));
   section("notes", report.notes);
   if (const auto& done = report.verification) {
     section("verified", Lines{fmt::format("on {}, largest error {:.1e}", done->runtime,

@@ -1,5 +1,6 @@
 #include "driver/saved.h"
 
+#include "driver/halving.h"
 #include "driver/pytorch.h"
 #include "saved/aliases.h"
 #include "saved/format.h"
@@ -12,6 +13,8 @@ namespace onnxport {
 namespace {
 
 constexpr double kMostExampleElements = 1 << 28;
+constexpr const char* kNoPyTorch =
+    "without PyTorch there is nothing to compare it with; the Python package verifies";
 
 /// Stands in where nothing is verified.
 class NoRuntime : public Runtime {
@@ -34,20 +37,19 @@ class SavedProgram : public Exportable, public Watchable {
   }
 
   Report convert(Runtime* runtime) {
-    if (options_.verify && runtime != nullptr && options_.pytorch != nullptr)
+    if (is_half_) half_runtime(runtime);
+    if ((options_.verify || is_half_) && runtime != nullptr && options_.pytorch != nullptr)
       source_ = options_.pytorch->open_program(
           options_.source, program_.text.view,
           mapped(state_, [](const saved::Weight* weight) { return weight->path; }));
-    const std::string unverified =
-        "without PyTorch there is nothing to compare it with; the Python package verifies";
-    if (options_.must_verify && !source_)
+    if (options_.must_verify && !(source_ && options_.verify))
       throw Error("cannot-verify", "a check was asked for, but nothing could be run")
-          .note(options_.verify ? unverified : "`--no-verify` was given too")
+          .note(options_.verify ? kNoPyTorch : "`--no-verify` was given too")
           .usage();
     NoRuntime none;
-    Report report = export_model(*this, source_ ? *runtime : none, export_options(), interrupt_);
-    if (options_.verify && !source_) report.unverified = unverified;
-    return report;
+    Report report = export_model(*this, is_run() ? *runtime : none, export_options(), interrupt_);
+    if (options_.verify && !source_) report.unverified = kNoPyTorch;
+    return made_up_ && options_.examples.empty() ? with_made_up_example(report) : report;
   }
 
   std::vector<std::string> parameters() override { return mapped(sizes_.inputs, &Port::name); }
@@ -70,7 +72,10 @@ class SavedProgram : public Exportable, public Watchable {
   Capture capture(const Signature& signature) override {
     return saved::replay(program_, sizes_, state_, signature, interrupt_);
   }
-  Tensors run(const Tensors& inputs) override { return source_->run(inputs); }
+  Tensors run(const Tensors& inputs) override {
+    if (!source_) throw Error(kCannotRunSource, "{}", kNoPyTorch);
+    return source_->run(inputs);
+  }
   Tensors run_with_noise(const Tensors& inputs, int seed) override {
     return source_->run_with_noise(inputs, seed);
   }
@@ -79,9 +84,12 @@ class SavedProgram : public Exportable, public Watchable {
   }
 
  private:
+  /// Half precision runs the file, even with nothing to compare it with.
+  bool is_run() const { return source_ != nullptr || is_half_; }
+
   ExportOptions export_options() const {
     ExportOptions how = options_;
-    how.verify = source_ != nullptr;
+    how.verify = options_.verify && is_run();
     how.ranges = sizes_.ranges;
     how.shapes.clear();
     for (const Port& port : sizes_.inputs)
@@ -92,7 +100,7 @@ class SavedProgram : public Exportable, public Watchable {
     return how;
   }
 
-  Feed first_example() const {
+  Feed first_example() {
     const Tensors samples = source_ ? source_->sample_inputs() : Tensors();
     Random random;
     Feed example;
@@ -102,18 +110,19 @@ class SavedProgram : public Exportable, public Watchable {
           samples.size() == sizes_.inputs.size() ? &samples[example.size()] : nullptr;
       const double count = std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies());
       if (std::ranges::min(shape + Ints{0}) < 0 ||
-          count > (source_ ? kMostExampleElements : 0x1p53))
+          count > (is_run() ? kMostExampleElements : 0x1p53))
         throw Error("too-large", "cannot make an example of shape {} for `{}`",
                     to_string({shape.begin(), shape.end()}), name)
             .help("narrow the ranges, or use `--no-verify`")
             .usage();
-      if (!source_) {  // only its shape is read
+      if (!is_run()) {  // only its shape is read
         static constexpr double kZero[2] = {};
         example.push_back({name, Tensor(type.dtype, shape, Ints(shape.size()), kZero, nullptr)});
       } else if (sample != nullptr && sample->dtype() == type.dtype &&
                  sample->shape().size() == shape.size()) {
         example.push_back({name, tiled(*sample, shape)});
       } else {
+        made_up_ = true;
         example.push_back({name, random_tensor(type.dtype, shape, random)});
       }
     }
@@ -124,6 +133,8 @@ class SavedProgram : public Exportable, public Watchable {
 
   const ConvertOptions& options_;
   const Interrupt& interrupt_;
+  bool is_half_ = wants_half(options_);
+  bool made_up_ = false;
   saved::Program program_;
   saved::Sizes sizes_;
   std::vector<const saved::Weight*> state_;

@@ -136,11 +136,13 @@ class Rules {
     for (auto next = nodes.rbegin(); next != nodes.rend(); ++next) {
       const Node& node = **next;
       const Work work = work_of(node);
-      const bool adds = work == Work::Arithmetic && (node.op == "Add" || node.op == "Sub");
-      if (!adds && work != Work::Moving) continue;
+      if (!is_ordinary(work)) continue;
+      const bool adds = node.op == "Add" || node.op == "Sub" || node.op == "Gemm";
       const size_t result = node.outputs[0]->id;
-      if (feeds_overflow_[result] || (adds && peaks_[result].largest > kLargestSafe))
-        for (const Value* term : operands_of(node)) feeds_overflow_[term->id] = true;
+      const bool is_large = feeds_overflow_[result] || peaks_[result].largest > kLargestSafe;
+      if (adds ? is_large : work == Work::Moving && feeds_overflow_[result])
+        for (const Value* term : part(operands_of(node), node.op == "Gemm" ? 2 : 0))
+          feeds_overflow_[term->id] = true;
     }
   }
 

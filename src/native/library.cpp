@@ -36,6 +36,8 @@ Report convert(const std::filesystem::path& source, const std::filesystem::path&
     how.examples = trials.examples;
     how.opset = options.opset;
     how.verify = options.verify;
+    how.precision = options.precision;
+    how.half_ports = options.half_ports;
     how.keep_weight_inputs = options.keep_weight_inputs;
     return convert_model(how, runtime, [] {});
   });

@@ -42,6 +42,10 @@ struct ConvertOptions {
   std::optional<int> opset;
   bool verify = true;
   bool keep_weight_inputs = false;
+  /// "fp16" for half precision, where it is safe.
+  std::string precision = "fp32";
+  /// With "fp16", whether the inputs and outputs become float16 too.
+  bool half_ports = false;
 };
 
 /// Simplifies `source` into `destination`. If it throws Error, the destination is as it was.

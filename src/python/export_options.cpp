@@ -98,10 +98,21 @@ ExportOptions read_options(nb::handle path, nb::handle shapes, nb::handle ranges
   return options;
 }
 
+/// A type of PyTorch names a precision too.
+void set_precision(ExportOptions& options, nb::handle precision, nb::handle half_ports) {
+  constexpr std::string_view kTorch = "torch.";
+  const std::string text = from_str(nb::str(precision));
+  options.precision =
+      text.starts_with(kTorch) ? text.substr(kTorch.size()) : read_text("`precision`", precision);
+  if (!nb::try_cast(half_ports, options.half_ports))
+    throw wrong_type("`half_ports`", "True or False", half_ports);
+}
+
 }  // namespace
 
 void bind_options(nb::module_& module) {
   nb::class_<ExportOptions>(module, "ExportOptions")
+      .def("set_precision", set_precision, "precision"_a.none(), "half_ports"_a.none())
       .def_rw("auto_shapes", &ExportOptions::auto_shapes)
       .def_prop_ro("shaped_inputs", [](const ExportOptions& options) {
         return mapped(options.shapes, [](const auto& entry) { return to_str(entry.first); });

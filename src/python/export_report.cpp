@@ -9,8 +9,10 @@
 #include <nanobind/stl/vector.h>
 
 #include "driver/targeting.h"
+#include "half/report.h"
 #include "python/errors.h"
 #include "python/export.h"
+#include "python/half_report.h"
 
 namespace onnxport::python {
 namespace nb = nanobind;
@@ -92,6 +94,7 @@ void bind_parts(nb::module_& module) {
 
 void bind_report(nb::module_& module) {
   bind_parts(module);
+  bind_half_report(module);
   nb::class_<Report>(module, "Report", "What a command did. Print it for a summary.")
       .def_ro("path", &Report::path)
       .def_ro("data_path", &Report::data_path)
@@ -111,6 +114,9 @@ void bind_report(nb::module_& module) {
       .def_ro("loops", &Report::loops)
       .def_ro("value_checks", &Report::value_checks)
       .def_ro("notes", &Report::notes)
+      .def_prop_ro(
+          "precision",
+          [](const Report& self) { return self.half ? std::optional(*self.half) : std::nullopt; })
       .def_ro("verification", &Report::verification)
       .def_prop_ro("unverified",
                    [](const Report& self) {

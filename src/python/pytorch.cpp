@@ -5,6 +5,7 @@
 
 #include "cli/inputs.h"
 #include "driver/convert.h"
+#include "driver/halving.h"
 #include "python/errors.h"
 #include "python/export.h"
 #include "python/runtime.h"
@@ -76,7 +77,9 @@ class InstalledPyTorch : public PyTorch {
     how.shapes = inputs.shapes();
     const auto examples =
         options.examples.empty() ? std::vector<Feed>{inputs.make_example()} : options.examples;
-    return nb::cast<Report>(call(script, "export", mapped(examples, raw_tensors), how));
+    const auto report =
+        nb::cast<Report>(call(script, "export", mapped(examples, raw_tensors), how));
+    return options.examples.empty() ? with_made_up_example(report) : report;
   }
 
  private:

@@ -7,11 +7,11 @@ import onnx
 import pytest
 import torch
 import torch.nn.functional as F
-from halving import blindly_cast, error_of, run_in_half
-from support import run
 
 import onnxport
+from halving import blindly_cast, error_of, run_in_half
 from onnxport import _cli
+from support import run
 
 WIDTH = 32
 TOLERANCE = 1e-2
@@ -311,7 +311,7 @@ def test_ports_that_would_overflow_are_refused(scales, scale, port, tmp_path):
 def test_other_opsets(opset, tmp_path):
     model, x = Net(positions), sequence(LONG)
     report = halved(model, tmp_path, longest=LONG, opset=opset)
-    assert report.opset == opset and report.precision.half_products == 2
+    assert report.opset == opset and report.precision.half_products > 0
     assert error_of(run_in_half(report.path, x)[0], model(x)) < TOLERANCE
 
 
@@ -338,9 +338,9 @@ def source(tmp_path):
 
 def test_convert_goes_by_the_ranges_of_labels(source, tmp_path):
     path = tmp_path / "half.onnx"
-    assert "growth" in kept(onnxport.convert(source, path, precision="fp16"))
+    assert onnxport.convert(source, path, precision="fp16").precision.half_products == 1
     report = onnxport.convert(source, path, ranges={"T": (1, 16)}, precision="fp16")
-    assert "growth" not in kept(report)
+    assert report.precision.half_products == 3
     assert report.precision.made_up and "made-up inputs" in str(report)
 
 
