@@ -3,8 +3,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-packages=(ccache g++ git libcli11-dev libfmt-dev libgmock-dev libgtest-dev libprotobuf-dev
-  libzip-dev nlohmann-json3-dev protobuf-compiler python3-dev python3-venv)
+packages=(ccache chromium g++ git libcli11-dev libfmt-dev libgmock-dev libgtest-dev libprotobuf-dev
+  libzip-dev nlohmann-json3-dev protobuf-compiler python3-dev python3-venv
+  python3-xstatic-dagre)
 
 install_system_packages() {
   # On other systems, CMake names what is missing.

@@ -3,20 +3,24 @@
 from onnxport._api import export
 from onnxport._error import Error
 from onnxport._files import check, convert, verify
+from onnxport._inspect import Changes, Inspection, inspect
 from onnxport._native import CheckReport, Diagnostic, Problem, Report
 from onnxport._native import version as __version__
 from onnxport._substitutes import substitute
 
 __all__ = [
+    "Changes",
     "CheckReport",
     "Diagnostic",
     "Error",
+    "Inspection",
     "Problem",
     "Report",
     "__version__",
     "check",
     "convert",
     "export",
+    "inspect",
     "substitute",
     "verify",
 ]

@@ -6,6 +6,7 @@
 #include "cli/explain_command.h"
 #include "cli/file_options.h"
 #include "cli/inputs.h"
+#include "cli/inspect_command.h"
 #include "cli/peer_options.h"
 #include "cli/targets_command.h"
 #include "driver/halving.h"
@@ -149,15 +150,21 @@ class VerifyCommand : public FileCommand {
                     "The shape to run an input at, as in x:1,3,H,W") {
     command_.add_option("a", reference_, "The ONNX file that is taken to be right")->required();
     command_.add_option("b", file_, "The ONNX file to compare with it")->required();
+    command_.add_option("--html", page_, "Write a page with the error along the graph of `b`")
+        ->option_text("OUT");
   }
 
   Report run(Host& host) override {
-    return verify_model(reference_, file_, trials_.read(host), required(host.runtime()),
-                        [&] { host.interrupt(); });
+    const auto interrupt = [&] { host.interrupt(); };
+    const TrialOptions trials = trials_.read(host);
+    Runtime& runtime = required(host.runtime());
+    return page_ ? verify_with_page(reference_, file_, trials, *page_, runtime, interrupt)
+                 : verify_model(reference_, file_, trials, runtime, interrupt);
   }
 
  private:
   std::string reference_, file_;
+  std::optional<std::string> page_;
 };
 
 /// Read from the arguments, so that it holds also when they cannot be parsed.
@@ -185,7 +192,8 @@ Outcome run_command(const std::vector<std::string>& arguments, Host& host) {
   const std::unique_ptr<Command> commands[] = {
       std::make_unique<ExportCommand>(app),  std::make_unique<ConvertCommand>(app),
       std::make_unique<CheckCommand>(app),   std::make_unique<VerifyCommand>(app),
-      std::make_unique<TargetsCommand>(app), std::make_unique<ExplainCommand>(app),
+      std::make_unique<InspectCommand>(app), std::make_unique<TargetsCommand>(app),
+      std::make_unique<ExplainCommand>(app),
   };
   add_examples(app);
   const auto chosen = [&] {

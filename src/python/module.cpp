@@ -2,6 +2,7 @@
 #include "python/catalog.h"
 #include "python/errors.h"
 #include "python/export.h"
+#include "python/inspect.h"
 #include "python/terminal.h"
 
 NB_MODULE(_native, module) {
@@ -16,6 +17,7 @@ NB_MODULE(_native, module) {
   bind_export(module);
   bind_files(module);
   bind_check(module);
+  bind_inspect(module);
   bind_catalog(module);
   bind_command_line(module);
   bind_terminal(module);
