@@ -3,6 +3,7 @@
 #include <bit>
 #include <unordered_set>
 
+#include "ops/guard.h"
 #include "ops/inference.h"
 #include "ops/schema.h"
 #include "ops/shape_fault.h"
@@ -157,7 +158,8 @@ bool is_current(const Node& node) {
 }
 
 void Propagator::infer_types(Node& node) {
-  Types types = types_of(node);
+  // Knowing what a guard gives when it passes would make it needless.
+  Types types = is_guard(node) ? Types{{DType::Int64, {open_size()}}} : types_of(node);
   types.resize(node.outputs.size(), TensorType::unknown());
   for (size_t i = 0; i < types.size(); ++i) {
     Value& result = *node.outputs[i];
