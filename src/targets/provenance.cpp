@@ -40,7 +40,13 @@ bool may_be_negative(const Value* x, int depth) {
   if (is({"Clip"}))
     return (input(1) && input(0)) || (all.size() > 2 && node.inputs[2] != nullptr && input(2));
   if (is({"Range"})) return input(0) || input(2);
-  if (is({"Where"})) return input(1) || input(2);
+  if (is({"Where"}) && all.size() == 3) {
+    // Before opset 12, the larger of two integers is Where(a < b, b, a).
+    const Node* test = node.inputs[0] != nullptr ? node.inputs[0]->producer : nullptr;
+    const bool is_max = test != nullptr && test->op == "Less" &&
+                        test->inputs == std::vector{node.inputs[2], node.inputs[1]};
+    return is_max ? input(1) && input(2) : input(1) || input(2);
+  }
   return !is({"TopK"}) || x == node.outputs[0];
 }
 

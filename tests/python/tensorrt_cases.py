@@ -71,6 +71,7 @@ OUTGROWN = {
     "part of a shape": ("8.6", "(float[N, 4] x) => (int64[] y) { y = Shape<end = 1>(x) }, 17"),
     "sign of integers": ("8.6", f"{INTEGERS} {{ y = Sign(x) }}, 17"),
     "magnitude of integers": ("7.2", f"{INTEGERS} {{ z = Abs(x) y = Neg(z) }}, 11"),
+    "table": ("7.2", "(float[9, 4] x, int64[N] i) => (float[] y) { y = Gather(x, i) }, 11"),
     "sign": ("7.2", f"{MATRIX} {{ y = Sign(x) }}, 11"),
     "either": ("7.2", "(bool[N] x, bool[N] z) => (bool[] y) { y = Xor(x, z) }, 11"),
     "matrix times vector": (
