@@ -19,9 +19,9 @@ namespace {
 using Items = std::vector<nb::object>;
 
 /// Objects from these packages hold the state of the process, not of a model.
-constexpr std::array<std::string_view, 11> kForeign = {
-    "_io",      "asyncio", "concurrent", "enum",      "logging", "multiprocessing",
-    "onnxport", "queue",   "rich",       "threading", "tqdm"};
+constexpr std::array<std::string_view, 12> kForeign = {
+    "unittest",        "_io",      "asyncio", "concurrent", "enum",      "logging",
+    "multiprocessing", "onnxport", "queue",   "rich",       "threading", "tqdm"};
 
 /// Larger arrays are tables, which no model changes.
 constexpr size_t kLargestArray = size_t{1} << 26;

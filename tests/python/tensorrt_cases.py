@@ -68,6 +68,11 @@ MISREAD = {
 
 # Only an older version, the newest that is named, objects to these.
 OUTGROWN = {
+    "plain scatter": (
+        "10",
+        f"""{MATRIX} <int64[1, 2] i = {{0, 1}}, float[1] u = {{7}}> {{
+        y = ScatterND<reduction = "none">(x, i, u) }}""",
+    ),
     "part of a shape": ("8.6", "(float[N, 4] x) => (int64[] y) { y = Shape<end = 1>(x) }, 17"),
     "sign of integers": ("8.6", f"{INTEGERS} {{ y = Sign(x) }}, 17"),
     "magnitude of integers": ("7.2", f"{INTEGERS} {{ z = Abs(x) y = Neg(z) }}, 11"),

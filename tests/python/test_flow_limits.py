@@ -3,6 +3,7 @@
 import linecache
 import runpy
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import pytest
 import torch
@@ -96,6 +97,12 @@ def test_a_caught_error_that_depends_on_values_is_refused(tmp_path):
 def pieces(x):
     for start in range(0, x.shape[1], 2):
         yield x[:, start : start + 2]
+
+
+def test_a_mock_in_the_place_of_a_missing_package_is_not_searched_without_end(tmp_path):
+    logger = MagicMock()
+    model, path, _ = export_sequence(lambda x: x.sin() if logger else x, tmp_path)
+    assert_agrees(path, model, torch.randn(1, 5, 8))
 
 
 def test_a_loop_in_a_generator_is_refused_with_the_way_out(tmp_path):
