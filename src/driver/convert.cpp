@@ -4,6 +4,7 @@
 #include "driver/halving.h"
 #include "driver/inputs.h"
 #include "driver/saved.h"
+#include "driver/simplifier.h"
 #include "driver/targeting.h"
 #include "onnx/reader.h"
 #include "onnx/writable.h"
@@ -109,18 +110,15 @@ class Conversion {
     if (is_half_ && !model_.functions.empty())
       opset::inline_calls(model_, mapped(model_.functions, [](const Function& f) { return &f; }));
     Facts facts = facts_of_inputs(model_.graph);
-    const auto simplify_for = [&](int opset) {
-      SimplifyOptions how = options_.rewriting;
-      how.opset = opset;
-      how.exact = exact_;
-      how.interrupt = interrupt_;
-      if (runtime_ != nullptr)
-        how.evaluate = [&](Model& part) { return evaluate(part, std::max(before, opset)); };
-      changed_rounding_ |= simplify(model_, facts, how);
-    };
+    SimplifyOptions how = options_.rewriting;
+    how.exact = exact_;
+    how.interrupt = interrupt_;
+    Simplifier simplifier(model_, facts, how);
+    if (runtime_ != nullptr) simplifier.fold_on(*runtime_, staging_);
     fitted_ =
         targets::fit(model_, facts, target_.profile(),
-                     {options_.opset, simplify_for, ranges_of_axes(model_.graph, options_.ranges)});
+                     {options_.opset, std::ref(simplifier), ranges_of_axes(model_.graph, options_.ranges)});
+    changed_rounding_ |= simplifier.changed_rounding();
     if (const int after = standard_opset(); after != before && !options_.opset)
       report_.notes.push_back(fmt::format(
           "opset {} is {}", after,
@@ -132,22 +130,6 @@ class Conversion {
       report_.notes.push_back(fmt::format(
           "nodes computed in another type, because the target has no kernel for theirs: {}",
           fitted_.retyped));
-  }
-
-  std::optional<Tensors> evaluate(Model& part, int opset) {
-    const Staging scratch(staging_.model().replace_filename("constants.onnx"));
-    try {
-      Facts facts({}, {});
-      part.opsets = model_.opsets;
-      opset::lower(part, facts, opset);
-      part.ir_version = lowest_ir_version(part);
-      make_writable(part);
-      write_model(part, scratch, interrupt_);
-      runtime_->load_as_written(scratch.model());
-      return runtime_->run({});
-    } catch (const Error&) {
-      return std::nullopt;  // the nodes then stay
-    }
   }
 
   void verify() {

@@ -2,10 +2,10 @@
 
 #include "driver/axes.h"
 #include "driver/halving.h"
+#include "driver/simplifier.h"
 #include "driver/targeting.h"
 #include "onnx/writable.h"
 #include "passes/passes.h"
-#include "passes/simplify.h"
 #include "support/progress.h"
 #include "targets/properties.h"
 #include "verify/captured.h"
@@ -42,13 +42,13 @@ bool has_only_fixed_sizes(const Graph& graph) {
 }
 
 targets::Fitted fit_target(Model& model, Facts& facts, const targets::Profile& profile,
-                           std::optional<int64_t> opset) {
+                           std::optional<int64_t> opset, Simplifier& simplifier) {
   targets::Fitting how{.opset =
                            opset.value_or(std::clamp(profile.opset.value_or(kOpset),
                                                      profile.first_opset, profile.last_opset))};
   // With open sizes, simplifying would take the guard's conditions for granted.
   if (profile.is_particular() && has_only_fixed_sizes(model.graph)) {
-    how.simplify = [&](int version) { simplify(model, facts, {.opset = version}); };
+    how.simplify = std::ref(simplifier);
     model.graph.ports =
         mapped(model.graph.outputs, [](const Value* y) { return OutputPort{y->name}; });
   }
@@ -80,8 +80,10 @@ Report export_with_axes(Exportable& model, Runtime& runtime, const ExportOptions
   interrupt();
   show_step("fitting the target");
   finish(*capture.model);
+  Simplifier simplifier(*capture.model, *capture.facts, {.interrupt = interrupt});
+  simplifier.fold_on(runtime, staging);
   const targets::Fitted fitted =
-      fit_target(*capture.model, *capture.facts, target.profile(), options.opset);
+      fit_target(*capture.model, *capture.facts, target.profile(), options.opset, simplifier);
   show_step("writing the file");
   const Written written =
       write_model(*capture.model, staging, interrupt, options.largest_single_file);

@@ -4,7 +4,7 @@
 
 #include "driver/inputs.h"
 #include "onnx/reader.h"
-#include "passes/simplify.h"
+#include "driver/simplifier.h"
 #include "support/faults.h"
 #include "targets/catalog.h"
 #include "targets/fit.h"
@@ -22,11 +22,9 @@ class Leftovers {
     Model& model = *loaded.model;
     freeze_weight_inputs(model);
     Facts facts = facts_of_inputs(model.graph);
-    const auto simplify_for = [&](int opset) {
-      simplify(model, facts, {.opset = opset, .interrupt = interrupt});
-    };
+    Simplifier simplifier(model, facts, {.interrupt = interrupt});
     try {
-      targets::fit(model, facts, profile, {.simplify = simplify_for});
+      targets::fit(model, facts, profile, {.simplify = std::ref(simplifier)});
     } catch (const targets::Misfit& misfit) {
       for (const opset::Failure& failure : misfit.failures) {
         ids_.insert(failure.node->id);

@@ -147,12 +147,17 @@ class Converter {
     check_inputs(node);
     const Snapshot before(node);
     std::optional<Error> refusal;
-    const auto attempt = [&](const auto& route) -> std::optional<Nodes> {
+    std::string excuse;
+    const auto attempt = [&](const auto& route, bool may_round = false) -> std::optional<Nodes> {
       try {
         if (auto nodes = route()) return nodes;
       } catch (const Error& error) {
-        // With limits, the first reason is the runtime's own objection.
-        if (!refusal || context_.limits == nullptr) refusal = error;
+        // With limits, the first reason is the runtime's own objection, and the next says why no
+        // formula would do.
+        if (context_.limits == nullptr || !refusal)
+          refusal = error;
+        else if (!may_round && !excuse.starts_with(kFormulaUses))
+          excuse = error.what();
       }
       before.restore();
       return std::nullopt;
@@ -162,7 +167,9 @@ class Converter {
     for (const Rule formula : rules().formulas(node.op))
       if (auto nodes = attempt([&] { return by_formula(node, formula); })) return *nodes;
     if (context_.limits != nullptr)
-      if (auto nodes = attempt([&] { return directly(node, true); })) return *nodes;
+      if (auto nodes = attempt([&] { return directly(node, true); }, true)) return *nodes;
+    if (depth_ > 0 && excuse.starts_with(kFormulaUses)) refuse(excuse);
+    if (depth_ == 0 && !excuse.empty()) refusal->diagnostic.message += ", and " + excuse;
     throw Error(*refusal);
   }
 

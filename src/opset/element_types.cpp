@@ -20,7 +20,9 @@ const Rules::Ops kArithmetic = {"Add", "Celu", "CumSum", "Div", "Mul", "Pow", "S
 const Rules::Ops kSignless = {"CumSum", "Einsum", "NonZero", "Trilu", "Where"};
 
 /// The types in which `op` may be computed instead of `from`, the best first.
-std::vector<TypeChange> substitutes(std::string_view op, DType from) {
+std::vector<TypeChange> substitutes(std::string_view op, std::string_view constraint, DType from) {
+  // Runtimes without int64 have no axis that int32 cannot index.
+  if (constraint == "Tind") return {{from, from == DType::Int64 ? DType::Int32 : DType::Int64, true}};
   if (from == DType::Float64) return {{from, DType::Float32, false}};
   if (!is_plain(from)) return {};
   if (is_float(from)) return {{from, DType::Float32, true}};
@@ -34,6 +36,7 @@ std::vector<TypeChange> substitutes(std::string_view op, DType from) {
   found.push_back({from, DType::Float32, false});
   // Large unsigned numbers would become negative, which is worse than rounding them.
   std::erase_if(found, [](const TypeChange& c) { return !c.is_exact && !is_float(c.to); });
+  if (from == DType::Int64) found.insert(found.end() - 1, {from, DType::Int32, false});
   std::ranges::stable_partition(found, &TypeChange::is_exact);
   return found;
 }
@@ -79,7 +82,7 @@ TypeChanges choose_types(const Node& node, const OpSchema& target, const TypeTes
     };
     const DType dtype = node.inputs[i]->type.dtype;
     if (dtype == DType::Unknown || fits(dtype)) continue;
-    const std::vector<TypeChange> choices = substitutes(node.op, dtype);
+    const std::vector<TypeChange> choices = substitutes(node.op, own->constraint, dtype);
     const auto best = std::ranges::find_if(choices, fits, &TypeChange::to);
     if (best == choices.end()) return {};
     changes.emplace(own->constraint, *best);

@@ -27,6 +27,10 @@ Val typed(const std::string& op, const Vals& inputs, Attributes attributes,
 
 Vals FormulaBuilder::node(const std::string& op, const Vals& inputs, Attributes attributes,
                           size_t results) {
+  // As expressions, sizes would be computed in float64, which many runtimes lack.
+  if (op == "Cast" && inputs[0]->elements && !inputs[0]->constant)
+    if (const auto to = static_cast<DType>(std::get<int64_t>(attributes.at("to"))); is_float(to))
+      return {typed(op, inputs, std::move(attributes), {to, inputs[0].shape()})};
   if (std::ranges::all_of(inputs, [](Val x) { return !x || x->type.ranked; }))
     return Builder::node(op, inputs, std::move(attributes), results);
   const DType dtype = infer({op, inputs, attributes, results}).at(0).dtype;

@@ -73,43 +73,84 @@ Vals gather_nd(Rewrite& n) {
   return {op("Gather", {table, rows})};
 }
 
-/// Writes `updates` to the `rows` of `table`, combining them as the node says.
-Val scatter_rows(Rewrite& n, Val table, Val rows, Val updates) {
-  static const std::map<std::string, std::string> kCombine = {
-      {"add", "Add"}, {"mul", "Mul"}, {"max", "Max"}, {"min", "Min"}};
-  const auto write = [](Val into, Val positions, Val values) {
-    return op("ScatterElements",
-              {into, expand(along(positions, 0, into.rank()), values.shape()), values});
-  };
-  const Dim count = rows.numel(), size = table.dim(0);
-  rows = flatten(rows);
-  updates = reshape(updates, with(table.shape(), 0, count));
+const std::map<std::string, std::string> kCombine = {
+    {"add", "Add"}, {"mul", "Mul"}, {"max", "Max"}, {"min", "Min"}};
+
+/// A scatter, as a vector of positions in `table` and a row of `updates` for each.
+struct Scatter {
+  Val table, rows, updates;
+  std::string reduction;
+};
+
+/// Each way gives the new table, or nothing.
+template <Val (*way)(Rewrite&, const Scatter&)>
+Vals scatter(Rewrite& n) {
+  const Val x = n.input(0);
+  const auto [table, rows] =
+      n.node.op == "ScatterND" ? addressed_rows(x, n.input(1), 0)
+          : std::pair(flatten(x), element_offsets(x, n.input(1), from_front(n.integer("axis"), x.rank())));
   const std::string reduction = n.attribute<std::string>("reduction", "none");
-  if (reduction == "none") return write(table, rows, updates);
-  need(kCombine.contains(reduction), "the reduction `" + reduction + "` has no older form");
-  // Sorting puts the updates of a row side by side, and the last of them takes in the others. The
-  // rest go to spare rows. float64 holds every position.
-  const Val order =
-      Builder::current().node("TopK", {cast(rows, DType::Float64), sizes({count})}, {}, 2)[1];
-  const Val sorted = op("Gather", {rows, order});
-  const Val totals = running(n, kCombine.at(reduction), op("Gather", {updates, order}), 0, sorted);
+  need(reduction == "none" || kCombine.contains(reduction), "the reduction `" + reduction + "` has no older form");
+  const Val updates = reshape(n.input(2), with(table.shape(), 0, rows.numel()));
+  const Val y = way(n, {table, flatten(rows), updates, reduction});
+  return y ? Vals{reshape(y, x.shape())} : Vals{};
+}
+
+Val write(Val into, Val positions, Val values, Attributes attributes = {}) {
+  return op("ScatterElements", {into, expand(along(positions, 0, into.rank()), values.shape()), values}, std::move(attributes));
+}
+
+Val by_elements(Rewrite& n, const Scatter& s) {
+  if (n.node.op != "ScatterND") return {};
+  return write(s.table, s.rows, s.updates, s.reduction == "none" ? Attributes{} : Attributes{{"reduction", s.reduction}});
+}
+
+/// Sorting puts the updates of a row side by side, and the last of them takes in the others. The
+/// rest go to spare rows.
+Val by_sorting(Rewrite& n, const Scatter& s) {
+  if (s.reduction == "none") return {};
+  const Dim count = s.rows.numel(), size = s.table.dim(0);
+  const std::string& combine = kCombine.at(s.reduction);
+  const DType holds_rows = size.is_constant() && size.integer() <= 1 << 24 ? DType::Float32 : DType::Float64;
+  const Val order = Builder::current().node("TopK", {cast(s.rows, holds_rows), sizes({count})}, {}, 2)[1];
+  const Val sorted = op("Gather", {s.rows, order});
+  const Val totals = running(n, combine, op("Gather", {s.updates, order}), 0, sorted);
   const Val next = op("Gather", {concat({sorted, ints({-1})}, 0), arange(count) + 1});
-  const Val written =
-      write(concat({table, totals}, 0), where(equal(sorted, next), arange(count) + size, sorted),
-            op(kCombine.at(reduction), {op("Gather", {table, sorted}), totals}));
+  const Val written = write(concat({s.table, totals}, 0), where(equal(sorted, next), arange(count) + size, sorted),
+                            op(combine, {op("Gather", {s.table, sorted}), totals}));
   return slice(written, 0, 0, size);
 }
 
-Vals scatter_elements(Rewrite& n) {
-  if (n.attribute<std::string>("reduction", "none") == "none") return {};
-  const Val x = n.input(0);
-  const Val offsets = element_offsets(x, n.input(1), from_front(n.integer("axis"), x.rank()));
-  return {reshape(scatter_rows(n, flatten(x), offsets, n.input(2)), x.shape())};
+/// One update in each pass.
+Val by_loop(Rewrite& n, const Scatter& s) {
+  if (s.reduction == "none" || !n.may_loop()) return {};
+  return n.loop(s.rows.numel(), {s.table}, [&](Val pass, const Vals& state) -> Vals {
+    const Val row = op("Gather", {s.rows, unsqueeze(pass, 0)});
+    const Val next = op(kCombine.at(s.reduction), {op("Gather", {state[0], row}), op("Gather", {s.updates, unsqueeze(pass, 0)})});
+    return {scalar(1, DType::Bool), write(state[0], row, next)};
+  })[0];
 }
 
-Vals scatter_nd(Rewrite& n) {
-  const auto [table, rows] = addressed_rows(n.input(0), n.input(1), 0);
-  return {reshape(scatter_rows(n, table, rows, n.input(2)), n.input(0).shape())};
+/// Holds every row against every update, which needs no scatter but much memory.
+Val by_matching(Rewrite& n, const Scatter& s) {
+  constexpr int64_t kMostPairs = 1 << 26;
+  const Dim count = s.rows.numel(), size = s.table.dim(0);
+  const Dim pairs = count * (s.reduction == "none" ? size : s.table.numel());
+  if (!n.has_limits()) return {};
+  need(pairs.is_constant() && pairs.integer() <= kMostPairs && count.integer() < 1 << 24,
+       "its sizes are open, or too large to match each position with each update");
+  const Val matches = equal(unsqueeze(arange(size), 1), s.rows);
+  if (s.reduction == "none") {
+    const Val numbered = cast(matches, DType::Float32) * cast(arange(count) + 1, DType::Float32);
+    const Val last = cast(reduce("ReduceMax", numbered, {1}, false), DType::Int64);
+    return op("Gather", {concat({s.table, s.updates}, 0), where(last > 0, last + (size - 1), arange(size))});
+  }
+  const Val flags = reshape(matches, Dims{size, count} + Dims(s.table.rank() - 1, 1));
+  const bool is_sum = s.reduction == "add", is_product = s.reduction == "mul";
+  const Operand neutral = is_sum ? Operand(0) : is_product ? Operand(1) : unsqueeze(s.table, 1);
+  const std::string& combine = kCombine.at(s.reduction);
+  const std::string total = is_sum ? "ReduceSum" : is_product ? "ReduceProd" : "Reduce" + combine;
+  return op(combine, {s.table, reduce(total, where(flags, s.updates, neutral), {1}, false)});
 }
 
 Vals older_reductions(Rewrite& n) {
@@ -137,8 +178,8 @@ void add_indexing_rules(Rules& rules) {
   rules.formula({"Slice"}, slice_by_gather);
   rules.formula({"GatherElements"}, gather_elements);
   rules.formula({"GatherND"}, gather_nd);
-  rules.formula({"ScatterElements"}, scatter_elements);
-  rules.formula({"ScatterND"}, scatter_nd);
+  for (const Rule way : {scatter<by_elements>, scatter<by_sorting>, scatter<by_loop>, scatter<by_matching>})
+    rules.formula({"ScatterElements", "ScatterND"}, way);
   for (const int since : {18, 29})
     rules.down({"ScatterElements", "ScatterND"}, since, older_reductions);
   rules.formula({"TensorScatter"}, tensor_scatter);

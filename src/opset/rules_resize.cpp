@@ -16,6 +16,7 @@ bool all_scales(Val scales, bool (*test)(double)) {
   return scales && scales->constant && std::ranges::all_of(scales->constant->numbers(), test);
 }
 bool enlarges(double scale) { return scale >= 1; }
+bool is_whole(double scale) { return scale == std::floor(scale); }
 bool shrinks(double scale) { return scale <= 1; }
 
 Vals as_asymmetric(Rewrite& n, Val scales, const std::string& rounding) {
@@ -67,7 +68,7 @@ Vals to_first_resize(Rewrite& n) {
                     rounding = n.text("nearest_mode");
   const bool is_centred = coordinates == "half_pixel" || coordinates == "pytorch_half_pixel";
   const bool repeats = is_centred && rounding.starts_with("round") &&
-                       all_scales(scales, [](double scale) { return scale == std::floor(scale); });
+                       all_scales(scales, is_whole);
   const bool rounds_alike = n.predates(11) ||
                             (rounding == "floor" && all_scales(scales, enlarges)) ||
                             (rounding == "ceil" && all_scales(scales, shrinks));
@@ -126,61 +127,39 @@ Vals without_symmetry(Rewrite& n) {
   return {};
 }
 
-/// Where in the input each entry of the result lies. Runtimes compute this in float32.
-Val sample_positions(Rewrite& n, Dim from, Dim to, Val scale) {
-  const std::string mode = n.text(kCoordinates);
-  const Val count = cast(arange(to), DType::Float32), centred = (count + 0.5) / scale - 0.5;
-  if (mode == "half_pixel") return centred;
-  if (mode == "pytorch_half_pixel") return centred * min(to - 1, 1);
-  if (mode == "half_pixel_symmetric") return centred + (1 - to / (scale * from)) * from * 0.5;
-  if (mode == "asymmetric") return count / scale;
-  need(mode == "align_corners", "`" + mode + "` has no formula");
-  return count * (from - 1) / max(to - 1, 1);
-}
-
-Val resample_axis(Rewrite& n, Val x, int64_t axis, Dim to, Val scale) {
-  const Dim from = x.dim(axis);
-  const bool is_cubic = n.text("mode") == "cubic";
-  const int radius = is_cubic ? 2 : 1;
-  // Antialiasing widens the filter where the input shrinks.
-  const Val density =
-      n.attribute<int64_t>("antialias", 0) != 0 ? minimum(scale, 1) : scalar(1, DType::Float32);
-  const Dim reach = n.sizes_in(cast(op("Ceil", {radius / density}), DType::Int64)).at(0);
-  const Val centres = unsqueeze(sample_positions(n, from, to, scale), 1);
-  const Val taps = op("Floor", {centres}) + cast(arange(2 * reach) - (reach - 1), DType::Float32);
-  const Val inside = minimum(maximum(taps, 0), from - 1);
-  const Val distance = minimum(op("Abs", {taps - centres}) * density, radius);
-  Val weights = is_cubic ? cubic_weight(distance, n.number("cubic_coeff_a")) : 1 - distance;
-  if (n.integer("exclude_outside") != 0) weights = where(equal(taps, inside), weights, 0);
-  weights = cast(weights / reduce("ReduceSum", weights, {1}, true), x.dtype());
-  const Val entries = op("Gather", {x, cast(inside, DType::Int64)}, {{"axis", axis}});
-  const Val lined_up = reshape(weights, Dims{to, 2 * reach} + Dims(x.rank() - axis - 1, 1));
-  return reduce("ReduceSum", entries * lined_up, {axis + 1}, false);
-}
-
-/// Linear and cubic resizing, as weighted sums along one axis after the other.
-Vals resample(Rewrite& n) {
-  if (n.node.opset < 11 || n.text("mode") == "nearest" || !is_float(n.operand(0).dtype()) ||
-      n.attribute<std::string>("keep_aspect_ratio_policy", "stretch") != "stretch")
-    return {};
-  const Val x = n.input(0);
-  const bool by_sizes = !is_empty(n.operand(3));
-  const Val given = n.input(by_sizes ? 3 : 2);
-  need(static_cast<bool>(given), "it has neither scales nor sizes");
-  const Ints axes = n.attribute("axes", iota(0, x.rank()));
+/// The same samples, under a name that more runtimes know.
+Vals in_plainer_mode(Rewrite& n) {
+  if (!n.has_limits() || !n.node.outputs[0]->type.ranked) return {};
   const Dims &before = n.node.inputs[0]->type.shape, &after = n.node.outputs[0]->type.shape;
-  Val y = full_precision(x);
-  for (const int64_t i : iota(0, std::ssize(axes))) {
-    const int64_t axis = from_front(axes[i], x.rank());
-    const Val entry = pick(given, 0, i), from = scalar(x.dim(axis), DType::Float32);
-    const bool stays = by_sizes ? after.size() == before.size() && after[axis] == before[axis]
-                                : entry->elements == Dims{Expr::real(1)};
-    if (stays) continue;
-    const Dim to =
-        n.sizes_in(by_sizes ? entry : cast(op("Floor", {from * entry}), DType::Int64))[0];
-    y = resample_axis(n, y, axis, to, by_sizes ? cast(entry, DType::Float32) / from : entry);
+  const auto all_axes_are = [&](const auto& test) { return std::ranges::equal(before, after, test); };
+  const auto is_longer_than_one = [&](Dim from, Dim to) { return from == to || (to.is_constant() && to.integer() > 1); };
+  const auto is_multiple = [](Dim from, Dim to) {
+    return std::ranges::any_of(iota(1, 65), [&](int64_t factor) { return to == factor * from; });
+  };
+  const std::string coordinates = n.text(kCoordinates);
+  const bool has_whole_factors = is_empty(n.operand(3)) ? all_scales(n.operand(2), is_whole) : all_axes_are(is_multiple);
+  Attributes attributes = n.node.attributes;
+  if (n.text("mode") == "nearest" && has_whole_factors && n.text("nearest_mode").starts_with("round") &&
+      (coordinates == "half_pixel" || coordinates == "pytorch_half_pixel")) {
+    attributes[kCoordinates] = "asymmetric";
+    attributes["nearest_mode"] = "floor";
+  } else if (coordinates == "pytorch_half_pixel" && (has_whole_factors || all_axes_are(is_longer_than_one))) {
+    attributes[kCoordinates] = "half_pixel";
+  } else {
+    return {};
   }
-  return {cast(y, x.dtype())};
+  return {typed("Resize", n.operands(), attributes, n.node.outputs[0]->type)};
+}
+
+/// With every input there and none empty, which takes scales in the place of sizes.
+Vals with_full_inputs(Rewrite& n) {
+  const bool by_sizes = !is_empty(n.operand(3));
+  if (!n.has_limits() || n.has("axes") || n.text(kCoordinates) == "tf_crop_and_resize" ||
+      (!by_sizes && !is_empty(n.operand(1))))
+    return {};
+  const int64_t rank = n.input(0).rank();
+  const Val all = Builder::current().constant(Tensor::of(DType::Float32, {2 * rank}, Ints(rank, 0) + Ints(rank, 1)));
+  return {typed("Resize", {n.input(0), all, by_sizes ? scales_for_sizes(n) : n.operand(2)}, n.node.attributes, n.node.outputs[0]->type)};
 }
 
 }  // namespace
@@ -194,7 +173,8 @@ void add_resize_rules(Rules& rules) {
   rules.down({"Resize"}, 13, empty_inputs);
   rules.down({"Resize"}, 18, all_axes);
   rules.down({"Resize"}, 19, without_symmetry);
-  rules.formula({"Resize"}, resample);
+  rules.formula({"Resize"}, in_plainer_mode);
+  rules.formula({"Resize"}, with_full_inputs);
 }
 
 }  // namespace onnxport::opset

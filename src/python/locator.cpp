@@ -44,6 +44,8 @@ const Locator::Code& Locator::code_of(PyFrameObject* frame) {
   if (module == "torch.nn.modules.module")
     code.owner =
         from_str(object.attr("co_name")) == "_call_impl" ? Owner::ModuleCall : Owner::Hidden;
+  else if (module == "torch._ops" || module == "torch.overrides")
+    code.owner = Owner::Hidden;
   else if (package == "torch" || package == "einops")
     code.owner = Owner::Torch;
   else if (package != "onnxport" && package != "numpy" && !is_standard(package, code.path))

@@ -2,6 +2,7 @@
 #include "opset/conversion.h"
 #include "opset/copier.h"
 #include "targets/catalog.h"
+#include "targets/loop_survey.h"
 #include "targets/properties.h"
 #include "targets/steps.h"
 
@@ -10,8 +11,9 @@ namespace {
 
 constexpr size_t kMostTried = 16;
 
+template <typename Limits = ProfileLimits>
 bool has_form(Model& model, Facts& facts, const Profile& profile, int opset, Node& node) {
-  const ProfileLimits limits(profile, opset);
+  const Limits limits(profile, opset);
   opset::Context context{model, facts, model.opsets.at(""), &limits};
   return opset::has_form(context, node, opset);
 }
@@ -44,9 +46,17 @@ Node& at_fixed_sizes(Model& model, const Node& node, const Point& point) {
 
 bool works_at_fixed_sizes(Model& model, Facts& facts, const Profile& profile, int opset,
                           const Node& node) {
-  if (!node.bodies.empty()) return node.inputs.at(0) != nullptr && is_from_sizes(*node.inputs[0]);
+  const auto follows_from_sizes = [](const Value* x) { return x == nullptr || is_from_sizes(*x); };
+  if (node.op == "If") return follows_from_sizes(node.inputs.at(0));
+  if (is_whole_loop(node)) {
+    const Graph& body = node.bodies.at("body");
+    const Node* test = body.outputs[0]->producer;
+    const bool passes_it_on = test != nullptr && test->op == "Identity" && test->inputs[0] == body.inputs[1];
+    return follows_from_sizes(node.inputs[0]) && follows_from_sizes(node.inputs[1]) &&
+           (node.inputs[1] == nullptr || body.outputs[0] == body.inputs[1] || passes_it_on || follows_from_sizes(body.outputs[0]));
+  }
   try {
-    return has_form(model, facts, profile, opset, at_fixed_sizes(model, node, facts.point()));
+    return has_form<EarlyLimits>(model, facts, profile, opset, at_fixed_sizes(model, node, facts.point()));
   } catch (const Error&) {
     return false;
   }

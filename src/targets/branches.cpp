@@ -51,6 +51,12 @@ bool are_alike(const Value* a, const Value* b,
                             [&](const Value* p, const Value* q) { return are_alike(p, q, seen); });
 }
 
+bool has_equal_sides(Node& node) {
+  std::set<std::pair<const Value*, const Value*>> seen;
+  return std::ranges::equal(side_of(node, 0).outputs, side_of(node, 1).outputs,
+                            [&](const Value* a, const Value* b) { return are_alike(a, b, seen); });
+}
+
 /// Whether ONNX rules out the number of axes that the node's first input has.
 bool fails_by_rank(const Node& node) {
   const auto rank_of = [&](size_t i) {
@@ -109,10 +115,7 @@ class Branches {
  private:
   /// The side that gives the result at every size in the ranges.
   std::optional<size_t> only_side(Node& node) {
-    std::set<std::pair<const Value*, const Value*>> seen;
-    if (std::ranges::equal(side_of(node, 0).outputs, side_of(node, 1).outputs,
-                           [&](const Value* a, const Value* b) { return are_alike(a, b, seen); }))
-      return 0;
+    if (has_equal_sides(node)) return 0;
     const auto& elements = node.inputs[0]->elements;
     if (!elements || elements->size() != 1) return std::nullopt;
     for (const size_t side : {0, 1})
@@ -220,7 +223,8 @@ bool remove_branches(Model& model, Facts& declared, const ProfileLimits& limits,
   bool changed = false;
   for_each_graph(model.graph, [&](Graph& graph) {
     for (int64_t i = 0; i < std::ssize(graph.nodes); ++i)
-      if (is_whole_if(*graph.nodes[i]) && limits.objection(*graph.nodes[i]))
+      if (Node& node = *graph.nodes[i];
+          is_whole_if(node) && (limits.objection(node) || has_equal_sides(node)))
         changed |= branches.mend(graph, i);
   });
   return changed;

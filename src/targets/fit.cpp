@@ -15,6 +15,10 @@ constexpr size_t kMostListed = 8;
 /// Each round removes at least one If or Loop, and a graph with more nested ones is refused.
 constexpr int kMostRounds = 1000;
 
+constexpr int kMostLowerings = 2;
+/// A runtime that needs fixed sizes is seldom good at making constants.
+constexpr double kMostFoldedBytes = 256 << 20;
+
 class Fitter {
  public:
   Fitter(Model& model, Facts& facts, const Profile& profile, const Fitting& how)
@@ -45,10 +49,10 @@ class Fitter {
     return std::clamp(opset, profile_.first_opset, profile_.last_opset);
   }
 
-  void simplify() {
+  void simplify(bool folds_all = false) {
     if (!how_.simplify) return;
     opset::raise(model_);
-    how_.simplify(opset_);
+    how_.simplify(opset_, folds_all && profile_.fixed_sizes ? kMostFoldedBytes : 0);
   }
 
   void meet_opset(int before) {
@@ -69,23 +73,48 @@ class Fitter {
     if (!how_.opset && profile_.opset) prefer(within_opsets(*profile_.opset));
     const ProfileLimits limits(profile_, opset_);
     check_ports(limits);
-    refuse(fit_guards(model_, profile_.guard, done_.notes));
+    refuse(fit_guards(model_, profile_.guard, done_.notes), facts_);
     if (!limits.has_kernel({.op = "Identity"}, "", DType::Float64))
       narrow_doubles(model_, done_.notes);
     widen_bytes(model_, limits);
     remove_dead_nodes(model_);
     Facts declared(how_.ranges, facts_.point());
+    for (const auto& [name, range] : how_.ranges) declared.assign(Expr::symbol(name), range.low);
     for (int round = 0; round < kMostRounds; ++round) {
       if (!unroll_loops(model_, limits) && !remove_branches(model_, declared, limits, done_.notes))
         break;
       simplify();
     }
-    const opset::Lowered lowered = opset::lower_within(model_, facts_, opset_, limits);
-    refuse(lowered.failures);
-    done_.rebuilt = lowered.rebuilt;
-    if (!how_.simplify || lowered.rebuilt.empty()) return;
-    simplify();
-    refuse(opset::lower_within(model_, facts_, opset_, limits).failures);
+    lower(limits);
+  }
+
+  /// An open axis of a file is 1 or more unless its range says otherwise, as in an export.
+  Facts with_no_empty_inputs() const {
+    Ranges ranges = facts_.ranges();
+    bool is_file = false;
+    for (auto& [name, range] : ranges)
+      if (is_anonymous(Expr::symbol(name))) {
+        is_file = true;
+        range.low = how_.ranges.contains(name) ? std::min<int64_t>(how_.ranges.at(name).low, 1) : 1;
+      }
+    return is_file ? Facts(ranges, facts_.point()) : facts_;
+  }
+
+  /// Formulas leave constants to fold and Reshapes to merge, which the target need not run.
+  void lower(const ProfileLimits& limits) {
+    const EarlyLimits early(profile_, opset_);
+    Facts facts = with_no_empty_inputs();
+    for (int round = 1;; ++round) {
+      if (how_.simplify) {
+        const opset::Lowered first = opset::lower_within(model_, facts, opset_, early);
+        if (round == 1) done_.rebuilt = first.rebuilt;
+        if (!first.rebuilt.empty() || early.has_deferred()) simplify(true);
+      }
+      const opset::Lowered last = opset::lower_within(model_, facts, opset_, limits);
+      if (!how_.simplify) done_.rebuilt = last.rebuilt;
+      if (last.failures.empty()) return;
+      if (!how_.simplify || round == kMostLowerings) refuse(last.failures, facts);
+    }
   }
 
   /// Simplifying does not find the types of what a Loop carries, and formulas need them.
@@ -133,7 +162,7 @@ class Fitter {
       for (const Objection& each : limits.to_node(node))
         if (!each.is_tolerated) failures.push_back({&node, each.reason});
     });
-    refuse(failures);
+    refuse(failures, facts_);
     if (!foreign.empty())
       done_.notes.push_back(
           "the profile does not know these operators, so the target needs "
@@ -141,7 +170,7 @@ class Fitter {
           join({foreign.begin(), foreign.end()}));
   }
 
-  void refuse(const std::vector<opset::Failure>& failures) {
+  void refuse(const std::vector<opset::Failure>& failures, Facts& facts) {
     if (failures.empty()) return;
     Error error("unfit-for-target", "{} no exact form for {}",
                 failures.size() == 1 ? "1 node has" : fmt::format("{} nodes have", failures.size()),
@@ -155,7 +184,7 @@ class Fitter {
     }
     if (lines.size() > kMostListed) lines.back() = "and more";
     for (const std::string& line : lines) error.note(line);
-    error.at(*failures[0].node->where).help(advice(model_, facts_, profile_, opset_, failures));
+    error.at(*failures[0].node->where).help(advice(model_, facts, profile_, opset_, failures));
     throw Misfit(error, failures);
   }
 

@@ -99,6 +99,23 @@ Objections ProfileLimits::to_ports(const Graph& graph) const {
   return found;
 }
 
+bool EarlyLimits::defers(const Node& node) const {
+  const bool reshapes = node.op == "Reshape" || node.op == "Squeeze" || node.op == "Unsqueeze";
+  const bool passes = reshapes || (node.bodies.empty() && is_from_constants(*node.outputs.at(0)));
+  has_deferred_ |= passes;
+  return passes;
+}
+
+std::optional<std::string> EarlyLimits::objection(const Node& node) const {
+  const auto reason = ProfileLimits::objection(node);
+  return reason && !defers(node) ? reason : std::nullopt;
+}
+
+std::optional<DType> EarlyLimits::lacking_type(const Node& node) const {
+  const auto dtype = ProfileLimits::lacking_type(node);
+  return dtype && !defers(node) ? dtype : std::nullopt;
+}
+
 Audit::Audit(Model& model) : model_(model) {
   const auto keep = [&](const Node& node) { nodes_.push_back(node); };
   for_each_node(model.graph, keep);

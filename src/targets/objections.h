@@ -51,6 +51,22 @@ class ProfileLimits : public opset::Limits {
   mutable std::unordered_map<std::string, Rows> rows_;
 };
 
+/// The limits for nodes that will still be simplified: what is made of constants, and what only
+/// reshapes, passes.
+class EarlyLimits : public ProfileLimits {
+ public:
+  using ProfileLimits::ProfileLimits;
+
+  std::optional<std::string> objection(const Node& node) const override;
+  std::optional<DType> lacking_type(const Node& node) const override;
+  bool has_deferred() const { return has_deferred_; }
+
+ private:
+  bool defers(const Node& node) const;
+
+  mutable bool has_deferred_ = false;
+};
+
 /// A file that was read, in the form in which it was written, with the types that follow from it.
 class Audit {
  public:

@@ -296,6 +296,24 @@ void check_name(const std::string& name, const std::optional<Operators>& operato
       .help(meant ? fmt::format("did you mean `{}`?", *meant) : "");
 }
 
+/// Stops at the first value that is read, which for most is near.
+bool reads_no_values(const Value& value, bool may_read_shapes) {
+  Values open = {&value};
+  std::unordered_set<const Node*> seen;
+  while (!open.empty()) {
+    const Value* x = open.back();
+    open.pop_back();
+    if (x == nullptr || x->constant) continue;
+    const Node* node = x->producer;
+    if (node == nullptr || node->op.starts_with("Random")) return false;
+    if ((may_read_shapes && (node->op == "Shape" || node->op == "Size")) || !seen.insert(node).second) continue;
+    open.insert(open.end(), node->inputs.begin(), node->inputs.end());
+    for (const auto& [name, body] : node->bodies)
+      open.insert(open.end(), body.outputs.begin(), body.outputs.end());
+  }
+  return true;
+}
+
 }  // namespace
 
 Property parse_property(const std::string& text, const std::optional<Operators>& operators) {
@@ -344,11 +362,8 @@ Property parse_property(const std::string& text, const std::optional<Operators>&
   };
 }
 
-bool is_from_sizes(const Value& value) {
-  return std::ranges::all_of(sources_of({&value}), [](const Value* x) {
-    return x->constant || (x->producer != nullptr && !x->producer->op.starts_with("Random"));
-  });
-}
+bool is_from_sizes(const Value& value) { return reads_no_values(value, true); }
+bool is_from_constants(const Value& value) { return reads_no_values(value, false); }
 
 bool is_fixed(const TensorType& type) {
   return type.ranked && std::ranges::all_of(type.shape, &Expr::is_constant);

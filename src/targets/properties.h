@@ -10,6 +10,7 @@ Property parse_property(const std::string& text, const std::optional<Operators>&
 
 /// Whether `value` is computed from constants and shapes alone.
 bool is_from_sizes(const Value& value);
+bool is_from_constants(const Value& value);
 bool is_fixed(const TensorType& type);
 /// Whether two results of an If are known to have other numbers of axes.
 bool sides_differ_in_rank(const Node& node);

@@ -32,7 +32,7 @@ auto within(const std::string& place, const Read& read) {
   try {
     return read();
   } catch (Error& error) {
-    throw error.note("in " + place);
+    throw contains(error.diagnostic.notes, "in " + place) ? std::move(error) : error.note("in " + place);
   } catch (const Json::exception& error) {
     const std::string_view text = error.what();
     throw Error("bad-profile", "{}", text.substr(text.find("] ") + 2)).note("in " + place);

@@ -108,11 +108,6 @@ def test_export_writes_no_product_that_the_runtime_fuses_wrongly(path):
 
 def test_table_lists_what_the_installed_runtime_lacks():
     script = runpy.run_path(str(ROOT / "scripts/missing_kernels.py"))
-    listed = set()
-    for line in script["TABLE"].read_text().splitlines()[1:]:
-        op, constraint, first, last, types = line.strip("{},").replace('"', "").split(", ")
-        if int(first) <= 20 <= int(last):
-            listed |= {(op, constraint, each) for each in types.split()}
-    found = {(op, c, each) for op, c, _, _, types in script["rows"]([20]) for each in types}
+    listed, found = script["listed"]("onnxruntime"), script["measured"]([20])
     assert len(found) > 100
     assert found <= listed, "run scripts/missing_kernels.py"
