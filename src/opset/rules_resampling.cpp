@@ -25,7 +25,8 @@ Dim whole(Rewrite& n, Val x) { return n.sizes_in(cast(op("Floor", {x}), DType::I
 Dim scaled_size(Rewrite& n, Dim from, Val scale) {
   constexpr int64_t kDenominator = 64;
   const double numerator = scale->constant ? scale->constant->numbers()[0] * kDenominator : 0.5;
-  if (numerator != std::floor(numerator) || numerator > INT32_MAX) return whole(n, real(from) * scale);
+  if (numerator != std::floor(numerator) || numerator > INT32_MAX)
+    return whole(n, real(from) * scale);
   return floor_div(from * static_cast<int64_t>(numerator), kDenominator);
 }
 
@@ -73,8 +74,13 @@ Val sample_positions(Rewrite& n, const Stretch& s) {
   const Val last = real(s.from) - 1, steps = real(s.to) - 1;
   if (mode == "half_pixel") return centred;
   if (mode == "pytorch_half_pixel") return centred * minimum(steps, 1);
-  if (mode == "half_pixel_symmetric")
-    return centred + (1 - real(s.to) / (s.scale * real(s.from))) * real(s.from) * 0.5;
+  if (mode == "half_pixel_symmetric") {
+    // The middle sample lies on an entry. ONNX Runtime decides on which side in float64.
+    const DType dtype = n.text("mode") == "nearest" ? DType::Float64 : DType::Float32;
+    const Val offset = real(s.from) * 0.5 * (1 - real(s.to) / (s.scale * real(s.from)));
+    return cast(cast(offset, dtype) + (cast(count, dtype) + 0.5) / cast(s.scale, dtype) - 0.5,
+                DType::Float32);
+  }
   if (mode == "asymmetric") return count / s.scale;
   if (mode == "tf_half_pixel_for_nn") return (count + 0.5) / s.scale;
   if (mode == "tf_crop_and_resize")
@@ -84,7 +90,9 @@ Val sample_positions(Rewrite& n, const Stretch& s) {
   return count * last / maximum(steps, 1);
 }
 
-Val clamped(Val positions, const Stretch& s) { return minimum(maximum(positions, 0), real(s.from) - 1); }
+Val clamped(Val positions, const Stretch& s) {
+  return minimum(maximum(positions, 0), real(s.from) - 1);
+}
 
 Val entries_at(Val x, Val positions, const Stretch& s) {
   return op("Gather", {x, cast(clamped(positions, s), DType::Int64)}, {{"axis", s.axis}});
@@ -97,9 +105,11 @@ Val lined_up(Val weights, Val x, const Stretch& s) {
 
 Val nearest(Rewrite& n, Val x, const Stretch& s, Val positions) {
   const std::string mode = n.text("nearest_mode");
-  const Val moved = mode == "round_prefer_floor" ? positions - 0.5
-                    : mode == "round_prefer_ceil" ? positions + 0.5 : positions;
-  return entries_at(x, op(mode == "ceil" || mode == "round_prefer_floor" ? "Ceil" : "Floor", {moved}), s);
+  const Val moved = mode == "round_prefer_floor"  ? positions - 0.5
+                    : mode == "round_prefer_ceil" ? positions + 0.5
+                                                  : positions;
+  return entries_at(
+      x, op(mode == "ceil" || mode == "round_prefer_floor" ? "Ceil" : "Floor", {moved}), s);
 }
 
 /// A sum of two or four gathers, so that no tensor is larger than the result.
@@ -145,7 +155,7 @@ Val antialiased(Rewrite& n, Val x, const Stretch& s, Val positions) {
 
 Val resampled(Rewrite& n, Val x, const Stretch& s) {
   const Val positions = sample_positions(n, s);
-  const auto filter = n.text("mode") == "nearest"                  ? nearest
+  const auto filter = n.text("mode") == "nearest"                 ? nearest
                       : n.attribute<int64_t>("antialias", 0) != 0 ? antialiased
                                                                   : interpolated;
   return filter(n, x, s, positions);
@@ -177,7 +187,8 @@ Val times_matrix(Rewrite& n, Val x, const Stretch& s) {
   const Val identity = cast(equal(unsqueeze(arange(s.from), 1), arange(s.from)), x.dtype());
   Stretch of_columns = s;
   of_columns.axis = 1;
-  return move_axis(op("MatMul", {move_axis(x, s.axis, -1), resampled(n, identity, of_columns)}), -1, s.axis);
+  return move_axis(op("MatMul", {move_axis(x, s.axis, -1), resampled(n, identity, of_columns)}), -1,
+                   s.axis);
 }
 
 Vals by_matrices(Rewrite& n) { return resample_with(n, times_matrix); }

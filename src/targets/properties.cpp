@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <regex>
+#include <unordered_set>
 
 #include "dims/bounds.h"
 #include "ops/schema.h"
@@ -306,7 +307,9 @@ bool reads_no_values(const Value& value, bool may_read_shapes) {
     if (x == nullptr || x->constant) continue;
     const Node* node = x->producer;
     if (node == nullptr || node->op.starts_with("Random")) return false;
-    if ((may_read_shapes && (node->op == "Shape" || node->op == "Size")) || !seen.insert(node).second) continue;
+    if ((may_read_shapes && (node->op == "Shape" || node->op == "Size")) ||
+        !seen.insert(node).second)
+      continue;
     open.insert(open.end(), node->inputs.begin(), node->inputs.end());
     for (const auto& [name, body] : node->bodies)
       open.insert(open.end(), body.outputs.begin(), body.outputs.end());

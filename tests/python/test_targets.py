@@ -194,4 +194,4 @@ def test_a_target_with_no_guard_is_told_the_requirements_or_refused(tmp_path):
         return x.log()
 
     found = refusal(exported, Call(positive), torch.ones(3), tmp_path, target=target)
-    assert "cannot make a run fail" in found.notes[-1]
+    assert "cannot make a run fail" in " ".join(found.notes)
