@@ -91,7 +91,7 @@ Val sample_positions(Rewrite& n, const Stretch& s) {
 }
 
 Val clamped(Val positions, const Stretch& s) {
-  return minimum(maximum(positions, 0), real(s.from) - 1);
+  return maximum(minimum(positions, real(s.from) - 1), 0);
 }
 
 Val entries_at(Val x, Val positions, const Stretch& s) {

@@ -56,7 +56,7 @@ class SampledAxis {
 
   Tap tap(Val pixel, Val weight) const {
     const Val is_inside = (pixel > -1) & (pixel < size_);
-    return {cast(where(is_inside, pixel, 0), DType::Int64), weight, is_inside};
+    return {cast(maximum(where(is_inside, pixel, 0), 0), DType::Int64), weight, is_inside};
   }
 
   Val size_;
