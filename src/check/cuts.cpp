@@ -37,16 +37,18 @@ std::vector<Cut> reshaped(const Node& node, const Dims& from, const Dims& to,
                                [&](const OpenAxis& a) { return a.axis == 0 && a.size == size; });
   };
   std::vector<Cut> cuts;
-  for (const bool from_back : {false, true})
+  for (const bool from_back : {false, true}) {
+    const size_t earlier = cuts.size();
     for (size_t step = 0; step < std::min(from.size(), to.size()); ++step) {
       const size_t axis = from_back ? from.size() - 1 - step : step;
       const Dim size = from[axis], result = to[from_back ? to.size() - 1 - step : step];
-      if (size == result) continue;
+      if (size == result && cuts.size() == earlier) continue;
       if (size.is_constant() || !result.is_constant()) break;
       // A new axis of 1 is how a row or a column is made, unless it takes the place of the batch.
       if (result == 1 && !(axis == 0 && !from_back && is_batch(size))) break;
       cuts.push_back({&node, axis, size, result.integer()});
     }
+  }
   return cuts;
 }
 
@@ -118,7 +120,7 @@ class CutFinder {
   bool can_vary(Dim size) const {
     const Point& point = demands_.known().point();
     return !is_anonymous(size) && demands_.known().point_is_legal() &&
-           demands_.find({gt(size, 1), ne(size, point.value(size))}).status ==
+           demands_.find(gt(size, 1) & ne(size, point.value(size))).status ==
                Solution::Status::Found;
   }
 
@@ -127,7 +129,7 @@ class CutFinder {
     for (const Dim own : cut.size.symbols())
       for (const Dim size : output.type.shape)
         for (const Dim other : size.symbols())
-          if (other != own && demands_.find({ne(own, other), gt(own, 1), gt(other, 1)}).status ==
+          if (other != own && demands_.find(ne(own, other) & gt(own, 1) & gt(other, 1)).status ==
                                   Solution::Status::None)
             return true;
     return false;

@@ -8,8 +8,10 @@ namespace onnxport::check {
 namespace {
 
 constexpr int64_t kUsualBatch = 2, kUsualSize = 224;
-/// Each one slows every later proof.
-constexpr size_t kMostDemands = 256;
+constexpr size_t kMostAxes = 512, kMostDemands = 512;
+/// In one question. A search over more can take minutes.
+constexpr size_t kMostSymbols = 6;
+constexpr int kShortSearch = 256;
 
 Facts facts_about(const OpenAxes& axes) {
   Ranges ranges;
@@ -35,6 +37,8 @@ void add_needed(const Graph& graph, std::unordered_set<const Node*>& nodes) {
   }
 }
 
+bool is_tractable(Expr e) { return !is_anonymous(e) && e.symbols().size() <= kMostSymbols; }
+
 /// ONNX Runtime does not compare the shape of an empty part with the others.
 bool joins_an_empty_part(const Node& node) {
   return node.op == "Concat" && std::ranges::any_of(node.inputs, [](const Value* part) {
@@ -51,7 +55,7 @@ OpenAxes open_axes(const Graph& graph, bool by_label) {
     if (input->fallback || !input->declared->shape || !input->type.ranked) continue;
     for (size_t axis = 0; axis < input->type.shape.size(); ++axis) {
       const Declaration::Axis& declared = input->declared->shape->at(axis);
-      if (declared.size) continue;
+      if (declared.size || axes.size() == kMostAxes) continue;
       Dim size = Expr::symbol(fmt::format("{}.shape[{}]", input->name, axis));
       if (by_label && !declared.label.empty())
         size = labelled.emplace(declared.label, size).first->second;
@@ -67,13 +71,21 @@ Demands::Demands(Model& model, const OpenAxes& axes, const Interrupt& interrupt,
       interrupt_(interrupt) {
   for (const OpenAxis& open : axes)
     open.input->type.shape[open.axis] = fixed != nullptr ? fixed->value(open.size) : open.size;
+  usual_ = known_.point();
   add_needed(model.graph, certain_);
   Survey::visit(model.graph);
 }
 
-Solution Demands::find(const std::vector<Cond>& more, size_t count) const {
-  const auto first = part(demands_, 0, static_cast<int64_t>(std::min(count, demands_.size())));
-  return solve(more + mapped(first, &Demand::cond), known_.ranges(), known_.point());
+Solution Demands::find(Cond cond, size_t count) const {
+  Facts facts(known_.ranges(), known_.point());
+  for (size_t i = 0; i < std::min(count, demands_.size()); ++i)
+    if (demands_[i].is_known) facts.know(demands_[i].cond);
+  return facts.find(cond, known_.point());
+}
+
+Solution Demands::usual_sizes(const std::vector<Cond>& conds) const {
+  const bool is_small = all_of(conds).symbols().size() <= kMostSymbols;
+  return solve(conds, known_.ranges(), usual_, is_small ? kFullSearch : kShortSearch);
 }
 
 void Demands::visit(Node& node) {
@@ -95,6 +107,17 @@ void Demands::visit(Node& node) {
     if (certain_.contains(&node)) collect(node);
     Survey::visit(node);
   }
+  for (Value* result : node.outputs) name_unknown_elements(*result);
+}
+
+// One unknown entry in a list of sizes would otherwise hide the others, such as the batch.
+void Demands::name_unknown_elements(Value& value) {
+  const TensorType& type = value.type;
+  if (value.elements || type.dtype != DType::Int64 || !type.ranked || type.shape.size() > 1) return;
+  const Dim count = product(type.shape);
+  if (!count.is_constant() || count.integer() > kMostElements) return;
+  value.elements = mapped(iota(0, count.integer()),
+                          [&](int64_t) { return Expr::variable(open_size().name(), Sort::Int); });
 }
 
 Graph* Demands::branch_taken(Node& node) {
@@ -124,7 +147,7 @@ void Demands::require(Cond cond) {
 
 Dim Demands::broadcast_size(Dim a, Dim b) {
   if (a.is_constant()) std::swap(a, b);
-  if (!b.is_constant() && (is_anonymous(a) || is_anonymous(b) || known_.equal(a, b)))
+  if (!b.is_constant() && (!is_tractable(eq(a, b)) || known_.equal(a, b)))
     return Survey::broadcast_size(a, b);
   const Cond stretches = eq(a, 1) | eq(b, 1);
   pending_.push_back({nullptr, eq(a, b) | stretches, eq(a, b)});
@@ -139,9 +162,18 @@ Cond Demands::without_impossible_ways(Cond cond) {
   return any_of(ways);
 }
 
+bool Demands::keeps_proofs_quick(Cond cond) {
+  if (cond.symbols().size() <= 1) return true;
+  std::unordered_set<Dim> tied = tied_;
+  tied.insert(cond.symbols().begin(), cond.symbols().end());
+  if (tied.size() > kMostSymbols) return false;
+  tied_ = std::move(tied);
+  return true;
+}
+
 void Demands::learn(const Demand& demand) {
-  if (!can_be_met_ || demands_.size() == kMostDemands || is_anonymous(demand.cond) ||
-      known_.prove(demand.cond))
+  if (!can_be_met_ || demands_.size() == kMostDemands || !is_tractable(demand.cond) ||
+      !seen_.insert(demand.cond).second || known_.prove(demand.cond))
     return;
   const Cond cond = without_impossible_ways(demand.cond);
   if (cond.kind() == Kind::And) {
@@ -149,6 +181,8 @@ void Demands::learn(const Demand& demand) {
     return;
   }
   demands_.push_back({demand.node, cond, demand.usual == demand.cond ? cond : demand.usual});
+  if (!keeps_proofs_quick(cond)) return;
+  demands_.back().is_known = true;
   if (!known_.point().satisfies(cond)) {
     Solution usual = known_.find(demand.usual, known_.point());
     if (usual.status != Solution::Status::Found) usual = known_.find(cond, known_.point());

@@ -26,6 +26,8 @@ struct Demand {
   Cond cond;
   /// The part of `cond` that does not rest on broadcasting a size of 1.
   Cond usual;
+  /// False if it would tie too many sizes together for proofs to use it.
+  bool is_known = false;
 };
 
 /// The first node that fails at some fixed sizes.
@@ -42,14 +44,16 @@ class Demands : private Survey {
   Demands(Model& model, const OpenAxes& axes, const Interrupt& interrupt,
           const Point* fixed = nullptr);
 
-  /// In the order of the nodes. None follows from those before it.
+  /// In the order of the nodes. None is known to follow from those before it.
   const std::vector<Demand>& all() const { return demands_; }
   /// False if it is proved that no sizes meet the last demand and those before it.
   bool can_be_met() const { return can_be_met_; }
   const std::optional<Failure>& failure() const { return failure_; }
-  /// Sizes near the usual ones that meet `more` and the first `count` demands.
-  Solution find(const std::vector<Cond>& more, size_t count = SIZE_MAX) const;
-  /// Its point meets all demands, if such a one was found.
+  /// Sizes that meet `cond`, and what is known from the first `count` demands.
+  Solution find(Cond cond, size_t count = SIZE_MAX) const;
+  /// Sizes that meet `conds` alone, near those that models usually have.
+  Solution usual_sizes(const std::vector<Cond>& conds) const;
+  /// Its point meets the known demands, if such a one was found.
   const Facts& known() const { return known_; }
 
  private:
@@ -58,15 +62,20 @@ class Demands : private Survey {
   Dim broadcast_size(Dim a, Dim b) override;
 
   Graph* branch_taken(Node& node);
+  void name_unknown_elements(Value& value);
   void collect(const Node& node);
   void learn(const Demand& demand);
+  bool keeps_proofs_quick(Cond cond);
   Cond without_impossible_ways(Cond cond);
 
   Facts known_{{}, {}};
+  Point usual_;
   const Interrupt& interrupt_;
   std::unordered_set<const Node*> certain_;  // those that run whenever the file does
   std::vector<Demand> demands_;
   std::vector<Demand> pending_;
+  std::unordered_set<Cond> seen_;
+  std::unordered_set<Dim> tied_;
   std::optional<Failure> failure_;
   bool can_be_met_ = true;
 };

@@ -8,25 +8,42 @@ namespace {
 
 using Status = Solution::Status;
 
+/// Each one costs a walk through the graph.
+constexpr size_t kMostReported = 16;
 constexpr int64_t kHugeSize = int64_t{1} << 30;
 
 bool has_choice(Expr e) {
   return e.kind() == Kind::Select || std::ranges::any_of(e.args(), has_choice);
 }
 
+/// The demands that some of `sizes` be large enough, as for a kernel.
+std::vector<Cond> lower_limits(const Dims& sizes, const std::vector<Demand>& demands) {
+  std::vector<Cond> limits = mapped(demands, &Demand::cond);
+  std::erase_if(limits, [&](Cond cond) {
+    if (cond.kind() != Kind::NonNegative || cond.symbols().size() != 1 ||
+        !contains(sizes, cond.symbols()[0]))
+      return true;
+    Point huge;
+    huge.set(cond.symbols()[0].name(), kHugeSize);
+    return !huge.satisfies(cond);
+  });
+  return limits;
+}
+
 /// Whether the demand fixes a number such as `B*S` or `H//16`. Unlike a limit, such a demand holds
 /// at no two sizes of which one is twice the other, and unlike a tie of two axes, at no huge size.
 bool fixes_a_number(const Demand& demand, const Demands& demands) {
   if (demand.usual.kind() != Kind::Zero || has_choice(demand.usual)) return false;
+  const std::vector<Cond> limits = lower_limits(demand.cond.symbols(), demands.all());
   const auto is_impossible = [&](const std::vector<Cond>& conds) {
-    return demands.find(conds, 0).status == Status::None;
+    return demands.usual_sizes(conds + limits).status == Status::None;
   };
   const auto is_bounded = [&](Dim size) {
     return is_impossible({demand.cond, ge(size, kHugeSize)});
   };
   const Cond doubled = substitute(demand.usual, [](Dim size) { return 2 * size; });
-  return is_impossible({demand.usual, doubled}) &&
-         std::ranges::all_of(demand.cond.symbols(), is_bounded);
+  return std::ranges::all_of(demand.cond.symbols(), is_bounded) &&
+         is_impossible({demand.usual, doubled});
 }
 
 /// For each demand, what it fixes, by itself or with those before it; true if nothing.
@@ -37,11 +54,11 @@ std::vector<Cond> fixed_by_each(const Demands& demands) {
   for (const Dim size : demands.can_be_met() ? everything.symbols() : Dims()) {
     const Cond stays = eq(size, demands.known().point().value(size));
     const auto can_vary = [&](int64_t last) {
-      return demands.find({!stays}, last + 1).status != Status::None;
+      return demands.find(!stays, last + 1).status != Status::None;
     };
     if (!demands.known().point_is_legal() || can_vary(std::ssize(all) - 1)) continue;
     const Ints places = iota(0, std::ssize(all));
-    Cond& cond = fixed[*std::ranges::partition_point(places, can_vary)];
+    Cond& cond = fixed[*std::partition_point(places.begin(), places.end() - 1, can_vary)];
     cond = cond & stays;
   }
   for (size_t i = 0; i < all.size(); ++i)
@@ -78,8 +95,7 @@ std::vector<Freeze> freezes_in(const Demands& demands) {
   return freezes;
 }
 
-/// Sizes that lead up to a demand and fail it. If they can, they keep to the labels and pass the
-/// file's other demands.
+/// Sizes that fail a demand. If they can, they pass those before it, and keep to the labels.
 std::optional<Point> failing_sizes(const Demands& demands, size_t place, const OpenAxes& axes) {
   std::vector<Cond> ties;
   std::map<std::string, Dim> labelled;
@@ -88,8 +104,9 @@ std::optional<Point> failing_sizes(const Demands& demands, size_t place, const O
       ties.push_back(eq(open.size, labelled.emplace(open.label, open.size).first->second));
   std::erase_if(ties, std::mem_fn(&Expr::is_true));
   const std::vector<Cond> fails = {!demands.all()[place].cond};
-  for (const std::vector<Cond>& conds : {fails + ties, fails})
-    if (Solution found = demands.find(conds, place); found.status == Status::Found)
+  const auto earlier = mapped(part(demands.all(), 0, static_cast<int64_t>(place)), &Demand::cond);
+  for (const std::vector<Cond>& conds : {fails + ties + earlier, fails + earlier, fails})
+    if (Solution found = demands.usual_sizes(conds); found.status == Status::Found)
       return std::move(found.point);
   return std::nullopt;
 }
@@ -114,7 +131,7 @@ InputShapes shapes_of(const OpenAxes& axes) {
   InputShapes shapes;
   for (const OpenAxis& open : axes)
     if (shapes.empty() || shapes.back().first != open.input->name)
-      shapes.emplace_back(open.input->name, mapped(open.input->type.shape, &Expr::integer));
+      shapes.emplace_back(open.input->name, Point().integers(open.input->type.shape));
   return shapes;
 }
 
@@ -133,6 +150,7 @@ SizeFindings prove_freezes(Model& model, const Interrupt& interrupt) {
   const Demands demands(model, axes, interrupt);
   SizeFindings found;
   for (const Freeze& freeze : freezes_in(demands)) {
+    if (found.size() == kMostReported) break;
     const std::optional<Point> sizes = failing_sizes(demands, freeze.place, axes);
     if (!sizes) continue;
     // The rules run once more on plain numbers, which leaves no room for a slip in the reasoning.

@@ -93,6 +93,29 @@ FROZEN = {
         ),
         ("y", "== 49", {"x": [1, 3, 112, 112]}),
     ),
+    "a count of patches and a token": (
+        graph(
+            IMAGE,
+            f"{PATCHES} a = Pad(t, pads) y = Reshape(a, sizes)",
+            w=(2, 3, 16, 16),
+            flat=[0, 2, -1],
+            pads=[0, 0, 1, 0, 0, 0],
+            sizes=[2, 2, 5],
+        ),
+        ("y", "== 10", {"x": [2, 3, 32, 32]}),
+    ),
+    "a batch beside a size that cannot be followed": (
+        graph(
+            TOKENS,
+            """s = Shape<start=1,end=2>(x) n = Pow(s, one) pads = Concat<axis=0>(four, n, zero)
+            a = Pad(x, pads) y = Mul(a, scales)""",
+            one=[1],
+            four=[0, 0, 0, 0],
+            zero=[0],
+            scales=(4, 1, 8),
+        ),
+        ("y", "x.shape[0] == 4", {"x": [4, 3, 8]}),
+    ),
     "two limits that meet": (
         graph(
             TOKENS,
@@ -177,6 +200,10 @@ CUT = {
         graph(IMAGE, "y = Reshape(x, sizes)", 4, sizes=[-1, 3, 6, 8]),
         ("y", "`x.shape[2]` and `x.shape[3]`", [1, 3, 12, 16], (4, 3, 6, 8)),
     ),
+    "tokens that spill into the batch": (
+        graph("float[B,4,N] x", "y = Reshape(x, sizes)", 4, sizes=[-1, 4, 4, 4]),
+        ("y", "`x.shape[2]`", [1, 4, 32], (2, 4, 4, 4)),
+    ),
     "a batch of one": (
         graph(TOKENS, "y = Reshape(x, sizes)", sizes=[1, -1, 8]),
         ("y", "`x.shape[0]`", [3, 5, 8], (1, 15, 8)),
@@ -205,6 +232,19 @@ def test_a_file_that_runs_at_no_size_is_an_error(path):
     nodes = "a = Gather<axis=1>(x, nine) b = Concat<axis=0>(x, table) y = Add(a, b)"
     [problem] = problems(graph(TOKENS, nodes, nine=[9], table=(1, 4, 8)), path)
     assert "fails at every size" in problem.message
+
+
+def test_many_inputs_with_no_labels_do_not_stall_the_proof(path):
+    layers = range(40)
+    inputs = ", ".join(f"float[?,?,8] past{i}" for i in layers)
+    nodes = " ".join(
+        f"""k{i} = Concat<axis=1>(past{i}, x{i}) t{i} = Transpose<perm=[0,2,1]>(k{i})
+        a{i} = MatMul(x{i}, t{i}) m{i} = Add(a{i}, mask) x{i + 1} = MatMul(m{i}, k{i})"""
+        for i in layers
+    )
+    inputs = f"float[?,?,8] x0, float[?,1,?] mask, {inputs}"
+    [problem] = problems(graph(inputs, f"{nodes} y = Add(x40, table)", table=(16, 8)), path)
+    assert problem.node == "y"
 
 
 def test_the_command_fails_and_gives_the_size_as_data(path):
