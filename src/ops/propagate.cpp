@@ -159,7 +159,11 @@ bool is_current(const Node& node) {
 
 void Propagator::infer_types(Node& node) {
   // Knowing what a guard gives when it passes would make it needless.
-  Types types = is_guard(node) ? Types{{DType::Int64, {open_size()}}} : types_of(node);
+  const auto of_guard = [&] {
+    const int64_t rank = node.inputs[1]->producer->inputs[1]->constant->numel();
+    return Types{{DType::Int64, part(Dims{open_size(), 1}, 0, rank)}};
+  };
+  Types types = is_guard(node) ? of_guard() : types_of(node);
   types.resize(node.outputs.size(), TensorType::unknown());
   for (size_t i = 0; i < types.size(); ++i) {
     Value& result = *node.outputs[i];

@@ -49,9 +49,10 @@ Vals in_pairs(Rewrite& n) {
 
 /// Converters take a constant that is added to a product for its bias, whatever its shape.
 Vals subtract_negated(Rewrite& n) {
-  const Val a = n.any_rank(0), b = n.any_rank(1);
-  if (!is_float(a.dtype()) || (!a->constant && !b->constant)) return {};
-  return {b->constant ? a - (-b) : b - (-a)};
+  Val x = n.any_rank(0), bias = n.any_rank(1);
+  if (x->constant) std::swap(x, bias);
+  if (!is_float(x.dtype()) || !bias->constant) return {};
+  return {(x->type.ranked && x.rank() < bias.rank() ? with_rank(x, bias.rank()) : x) - (-bias)};
 }
 
 Vals by_sum(Rewrite& n) {
