@@ -2,6 +2,7 @@
 #include "helpers.h"
 #include "ops/ops.h"
 #include "support/faults.h"
+#include "trace/region.h"
 
 namespace onnxport {
 namespace {
@@ -58,6 +59,18 @@ TEST_F(Snapshot, data_dependent_shape) {
   EXPECT_EQ(error_of([&] { builder.node("Pad", {input({n}), input({2}, DType::Int64)}); }),
             "error[data-dependent-shape]: the shape of this result depends on tensor values\n"
             "  = note: while building Pad(float32[n], int64[2])");
+}
+
+TEST_F(Snapshot, unsupported_size) {
+  const Signature signature =
+      make_signature({{"x", counting({4})}}, {"x"}, {{"x", "n"}}, facts.ranges());
+  Capture capture{std::make_unique<Model>(), std::make_unique<Facts>(facts)};
+  Recorder recorder(capture, signature, {.before_fork = [] {}, .may_catch = [] { return true; }});
+  Region region(recorder);
+  region.start_run();
+  EXPECT_EQ(error_of([&] { recorder.require(ge(n, 6)); }),
+            "error[unsupported-size]: onnxport can export this only where `n >= 6`\n"
+            "  = help: narrow the range of `n` to 1..5");
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 """The installed program and library. `make test-native` builds what these tests run."""
 
 import json
+import os
+import pty
 import subprocess
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from expecttest import assert_expected_inline
 from onnx import helper, numpy_helper, parser
 from onnx.reference import ReferenceEvaluator
 
@@ -81,8 +84,32 @@ def test_without_a_runtime_says_that_nothing_was_run():
     assert code_of("verify", "a.onnx", "b.onnx", program=WITHOUT_RUNTIME) == (2, "no-runtime")
 
 
-def test_export_names_the_python_package():
-    assert code_of("export", "net:build", "a.onnx") == (2, "no-python")
+def test_no_python():
+    done = subprocess.run(
+        [PROGRAM, "export", "net:build", "a.onnx"], capture_output=True, text=True
+    )
+    assert done.returncode == 2
+    assert_expected_inline(
+        done.stderr,
+        """\
+error[no-python]: exporting needs PyTorch, which the native program cannot load
+  = help: use the `onnxport` command of the Python package
+""",
+    )
+
+
+def test_explains_a_code():
+    status, report = run("explain", "no-python")
+    assert status == 0 and "PyTorch" in report["codes"][0]["cause"]
+
+
+def test_a_terminal_gets_colour_and_a_hint():
+    ours, theirs = pty.openpty()
+    subprocess.run([PROGRAM, "check", "missing.onnx"], stderr=theirs, env={"TERM": "xterm"})
+    shown = os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    assert b"\x1b[1;31merror[cannot-read]" in shown and b"onnxport explain cannot-read" in shown
 
 
 def test_the_library_example():

@@ -1,7 +1,9 @@
 """The text of each diagnostic, as the example in its explanation brings it about.
 
-A test is named after its code. `EXPECTTEST_ACCEPT=1 pytest` writes the present texts into this file.
-Codes that no input is known to reach are in tests/cpp/diagnostics_test.cpp.
+A test is named after its code. `EXPECTTEST_ACCEPT=1 pytest` writes the present texts into this
+file; after many changes it needs a second run.
+Codes that no input is known to reach are in tests/cpp/snapshots_test.cpp, and those of the native
+program in tests/native.
 """
 # ruff: noqa: E501
 # fmt: off
@@ -9,9 +11,12 @@ Codes that no input is known to reach are in tests/cpp/diagnostics_test.cpp.
 import re
 
 import pytest
+import torch
 from expecttest import assert_expected_inline as expect
 
+import onnxport
 from scenes import explanations, failure_of
+from support import Call
 
 # Lists that grow, versions, and the words of other people's errors.
 VARYING = [
@@ -23,14 +28,18 @@ VARYING = [
 ]
 
 
+def steady(text):
+    for varying, fixed in VARYING:
+        text = re.sub(varying, fixed, text)
+    return text.rstrip()
+
+
 @pytest.fixture
 def shown(request, scene, monkeypatch):
     code = request.node.name.removeprefix("test_").replace("_", "-")
     text = failure_of(code, explanations()[code]["example"], monkeypatch).replace(f"{scene}/", "")
     assert text.startswith(f"error[{code}]"), text
-    for varying, fixed in VARYING:
-        text = re.sub(varying, fixed, text)
-    return text.rstrip()
+    return steady(text)
 
 
 def test_usage(shown):
@@ -586,3 +595,10 @@ def test_cannot_verify(shown):
     expect(shown, """\
 error[cannot-verify]: a check was asked for, but nothing could be run
   = note: onnxruntime VERSION cannot load the source: it raised: Fail: ...""")
+
+
+def test_lacks_custom_node(path):
+    """This one only ever becomes a line of the report."""
+    gate = torch.library.custom_op("snapshots::gate", lambda x: x.sigmoid(), mutates_args=(), schema="(Tensor x) -> Tensor")
+    onnxport.substitute(gate, node="com.example::Gate")(lambda x: x)
+    expect(steady(onnxport.export(Call(gate), torch.ones(2), path).unverified), """onnxruntime VERSION cannot run the custom node `com.example::Gate`: it raised: Fail: ...""")
