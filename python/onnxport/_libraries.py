@@ -50,7 +50,7 @@ def _from_torchvision(torchvision: Any, name: str, pretrained: bool) -> Built:
     model, family = builder(**options), builder.__module__.split(".")[2]
     side = getattr(weights.transforms(), "crop_size", [256])[0]
     image = torch.rand(1, 3, side, side)
-    arguments = {
+    arguments: dict[str, list[Any]] = {
         "detection": [[image[0]]],
         "optical_flow": [image, image.flip(-1)],
         "video": [torch.rand(1, 3, 16, side, side)],

@@ -68,6 +68,11 @@ def test_no_code_of_a_repository_runs(kind, bert, path):
     assert not (folder / "ran").exists()
 
 
+def test_a_configuration_cannot_choose_a_kernel(bert, path):
+    configure(bert[1], attn_implementation="someone/kernel")
+    assert "input_ids" in shapes(f"hf:{bert[1]}", path, "--no-verify")
+
+
 def test_weights_that_a_checkpoint_lacks_are_not_made_up(bert, path):
     configure(bert[1], architectures=["BertForSequenceClassification"])
     assert export(f"hf:{bert[1]}", path)[1]["diagnostics"][0]["code"] == "bad-weights"
