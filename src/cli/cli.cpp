@@ -58,7 +58,7 @@ class ExportCommand : public ReportCommand {
     InputOptions inputs(inputs_, ranges_, sizes_);
     options_.destination = destination_;
     options_.ranges = inputs.ranges();
-    const Targeting checked_before_the_model_is_built(options_);
+    const Targeting target(options_);  // checked before the model is built
     const Progress progress("Exporting");
     show_step("building the model");
     wants_half(options_);
@@ -66,7 +66,8 @@ class ExportCommand : public ReportCommand {
     inputs.name_by_position(host.parameters());
     options_.shapes = inputs.shapes();
     const bool is_by_name = names_library_model(factory_);
-    options_.auto_shapes = command_.count("--shapes") > 0 || (is_by_name && inputs_.empty());
+    options_.auto_shapes = command_.count("--shapes") > 0 ||
+                           (is_by_name && inputs_.empty() && !target.profile().fixed_sizes);
     if (!has_example || (is_by_name && !inputs_.empty()))
       return with_made_up_example(host.export_model(inputs.make_example(), options_));
     if (inputs.describes_example())

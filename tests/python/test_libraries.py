@@ -86,6 +86,12 @@ def test_timm_with_weights_from_a_file(tmp_path, path):
     assert_agrees(path, model, torch.randn(2, 3, 40, 70))
 
 
+def test_a_target_with_fixed_sizes_gets_the_examples(tmp_path, path):
+    (tmp_path / "npu.json").write_text('{"name": "npu", "fixed_sizes": true}')
+    options = "--weights", "none", "--no-verify", "--target", str(tmp_path / "npu.json")
+    assert shapes("timm:test_resnet", path, *options) == {"x": [1, 3, 160, 160]}
+
+
 def test_torchvision_asks_for_its_default_weights(path, monkeypatch):
     model, asked = torchvision.models.squeezenet1_1().eval(), []
 
