@@ -93,6 +93,7 @@ def verify(
     model_or_path: "torch.nn.Module | File",
     path: File,
     *,
+    target: str = "onnxruntime",
     shapes: Shapes | None = None,
     ranges: Ranges | None = None,
     examples: Sequence[Example] = (),
@@ -102,6 +103,8 @@ def verify(
     Args:
         model_or_path: The reference. A model gets the file's inputs by name if `forward` has
             parameters of those names, and otherwise by position.
+        target: The runtime that runs `path`. A reference file, which may be the same one, runs on
+            ONNX Runtime.
         shapes: Shapes like `"1,3,H,W"` to run at, by input, in place of the declared ones.
         ranges: The inclusive range of each labelled axis.
         examples: Real inputs to run on: dicts of arrays by input, or .npz or .npy files.
@@ -109,7 +112,7 @@ def verify(
     Raises:
         onnxport.Error: If the two differ, or cannot be run.
     """
-    options = _native.read_options(path, shapes, ranges, "onnxruntime", None, True)
+    options = _native.read_options(path, shapes, ranges, target, None, True)
     given = read_examples(examples)
     if isinstance(model_or_path, str | os.PathLike):
         return _native.verify_against_file(model_or_path, options, given, OnnxRuntime())

@@ -8,8 +8,10 @@
 #include "cli/inputs.h"
 #include "cli/inspect_command.h"
 #include "cli/peer_options.h"
+#include "cli/reduce_command.h"
 #include "cli/targets_command.h"
 #include "driver/halving.h"
+#include "driver/on_target.h"
 #include "driver/targeting.h"
 #include "driver/verify.h"
 #include "support/errors.h"
@@ -150,26 +152,36 @@ class VerifyCommand : public FileCommand {
       : FileCommand(app, "verify", "Check that two ONNX files compute the same",
                     "The shape to run an input at, as in x:1,3,H,W") {
     command_.add_option("a", reference_, "The ONNX file that is taken to be right")->required();
-    command_.add_option("b", file_, "The ONNX file to compare with it")->required();
+    command_.add_option("b", file_,
+                        "The ONNX file to compare with it; with --target, `a` again if left out");
+    command_.add_option("--target", target_, "Run `b` on this runtime, and `a` on ONNX Runtime");
     command_.add_option("--html", page_, "Write a page with the error along the graph of `b`")
         ->option_text("OUT");
   }
 
   Report run(Host& host) override {
     const auto interrupt = [&] { host.interrupt(); };
-    const TrialOptions trials = trials_.read(host);
     Runtime& runtime = required(host.runtime());
-    return page_ ? verify_with_page(reference_, file_, trials, *page_, runtime, interrupt)
-                 : verify_model(reference_, file_, trials, runtime, interrupt);
+    const TargetRuntime target(target_, runtime);
+    if (!file_ && &target.get() == &runtime)
+      throw Error("usage", "one file needs a second, or a `--target` other than ONNX Runtime")
+          .usage();
+    TrialOptions trials = trials_.read(host);
+    trials.runs_file = &target.get();
+    const std::string file = file_.value_or(reference_);
+    return page_ ? verify_with_page(reference_, file, trials, *page_, runtime, interrupt)
+                 : verify_model(reference_, file, trials, runtime, interrupt);
   }
 
  private:
-  std::string reference_, file_;
-  std::optional<std::string> page_;
+  std::string reference_;
+  std::optional<std::string> file_, target_, page_;
 };
 
 /// Read from the arguments, so that it holds also when they cannot be parsed.
-bool wants_json(const std::vector<std::string>& arguments) { return contains(arguments, "--json"); }
+bool wants_json(const std::vector<std::string>& arguments) {
+  return std::ranges::find(arguments, "--json") < std::ranges::find(arguments, "--");
+}
 
 Outcome failure(const Error& error, bool json) {
   const std::vector<Diagnostic> all = diagnostics_of(error);
@@ -193,8 +205,8 @@ Outcome run_command(const std::vector<std::string>& arguments, Host& host) {
   const std::unique_ptr<Command> commands[] = {
       std::make_unique<ExportCommand>(app),  std::make_unique<ConvertCommand>(app),
       std::make_unique<CheckCommand>(app),   std::make_unique<VerifyCommand>(app),
-      std::make_unique<InspectCommand>(app), std::make_unique<TargetsCommand>(app),
-      std::make_unique<ExplainCommand>(app),
+      std::make_unique<InspectCommand>(app), std::make_unique<ReduceCommand>(app),
+      std::make_unique<TargetsCommand>(app), std::make_unique<ExplainCommand>(app),
   };
   add_examples(app);
   const auto chosen = [&] {

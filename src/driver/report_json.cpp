@@ -17,7 +17,7 @@ std::string dumped(const Json& json) {
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json location_json(const Location& where) {
-  if (where.line == 0) return nullptr;
+  if (where.line == 0 && where.module.empty()) return nullptr;
   return {
       {"path", where.path}, {"line", where.line}, {"module", where.module}, {"text", where.text}};
 }

@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "driver/convert.h"
+#include "driver/on_target.h"
 #include "driver/verify.h"
 #include "onnx/reader.h"
 #include "python/errors.h"
@@ -24,8 +25,9 @@ struct WatchedSource : PythonSource, WatchedModel {
   explicit WatchedSource(nb::handle source) : PythonSource(source), WatchedModel(source) {}
 };
 
-TrialOptions trials_of(const ExportOptions& options, const Examples& examples) {
-  return {options.shapes, options.ranges, mapped(examples, feed_from)};
+TrialOptions trials_of(const ExportOptions& options, const Examples& examples,
+                       const TargetRuntime& target) {
+  return {options.shapes, options.ranges, mapped(examples, feed_from), &target.get()};
 }
 
 Report convert(const Path& source, const ExportOptions& options, const Examples& examples,
@@ -39,7 +41,8 @@ Report convert(const Path& source, const ExportOptions& options, const Examples&
 Report verify_against_file(const Path& reference, const ExportOptions& options,
                            const Examples& examples, nb::handle adapter) {
   PythonRuntime runtime(adapter);
-  return verify_model(reference, options.destination, trials_of(options, examples), runtime,
+  const TargetRuntime target(options.target, runtime);
+  return verify_model(reference, options.destination, trials_of(options, examples, target), runtime,
                       check_signals);
 }
 
@@ -47,7 +50,8 @@ Report verify_against_model(nb::handle reference, const ExportOptions& options,
                             const Examples& examples, nb::handle adapter) {
   PythonRuntime runtime(adapter);
   WatchedSource source(reference);
-  return verify_model(source, options.destination, trials_of(options, examples), runtime,
+  const TargetRuntime target(options.target, runtime);
+  return verify_model(source, options.destination, trials_of(options, examples, target), runtime,
                       check_signals);
 }
 

@@ -3,6 +3,7 @@
 #include "python/errors.h"
 #include "python/export.h"
 #include "python/inspect.h"
+#include "python/reduce.h"
 #include "python/terminal.h"
 
 NB_MODULE(_native, module) {
@@ -18,6 +19,7 @@ NB_MODULE(_native, module) {
   bind_files(module);
   bind_check(module);
   bind_inspect(module);
+  bind_reduce(module);
   bind_catalog(module);
   bind_command_line(module);
   bind_terminal(module);

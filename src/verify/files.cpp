@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "onnx/reader.h"
+#include "support/progress.h"
 #include "verify/judge.h"
 #include "verify/locate.h"
 #include "verify/seeds.h"
@@ -51,6 +52,7 @@ struct Checker {
 
   void check(Case& tried) const {
     interrupt();
+    show_step(tried.trial.purpose);
     Results got;
     try {
       got = file.run(tried.feed);

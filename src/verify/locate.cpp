@@ -3,6 +3,7 @@
 #include "onnx/origin.h"
 #include "onnx/reader.h"
 #include "support/faults.h"
+#include "support/progress.h"
 #include "verify/bisection.h"
 #include "verify/search.h"
 #include "verify/wording.h"
@@ -49,6 +50,7 @@ Divergence search(const Dispute& dispute, const Interrupt& interrupt) {
 }  // namespace
 
 Divergence locate(const Dispute& dispute, Error& error, const Interrupt& interrupt) {
+  show_step("looking for the node at fault");
   Divergence found;
   try {
     found = with_faults_as_errors([&] { return search(dispute, interrupt); });

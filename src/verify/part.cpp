@@ -112,6 +112,10 @@ ValueList values_read(const Node& node) {
   return read;
 }
 
+bool reads_only_sizes(const Node* node) {
+  return node != nullptr && (node->op == "Shape" || node->op == "Size");
+}
+
 bool is_tensor(const Value& value) {
   static const std::set<std::string> kContainers = {
       "Optional",       "SequenceConstruct", "SequenceEmpty",   "SequenceErase",
@@ -171,6 +175,10 @@ Part::Part(const Model& whole, const NodeList& nodes, const ValueList& outputs) 
   model->graph.nodes = mapped(nodes, [&](const Node* node) { return copier.node(*node); });
   model->graph.outputs = mapped(outputs, [&](const Value* output) { return copier.use(output); });
 }
+
+Part::Part(const Model& whole)
+    : Part(whole, {whole.graph.nodes.begin(), whole.graph.nodes.end()},
+           {whole.graph.outputs.begin(), whole.graph.outputs.end()}) {}
 
 Feed Part::feed(const Known& known) {
   make_writable(*model);

@@ -13,6 +13,8 @@ using Known = std::unordered_map<const Value*, Tensor>;
 
 /// What the node and its bodies take from around it, each once.
 ValueList values_read(const Node& node);
+/// Whether its result says nothing about the values that it reads.
+bool reads_only_sizes(const Node* node);
 /// False for a sequence, a map or an optional, and for a result that is left out.
 bool is_tensor(const Value& value);
 ValueList tensor_results(const Node& node);
@@ -25,6 +27,8 @@ Known known_inputs(const Graph& graph, const Feed& feed);
 /// A model of copies of some nodes, without their documentation and metadata.
 struct Part {
   Part(const Model& whole, const NodeList& nodes, const ValueList& outputs);
+  /// All of it, but for inputs that nothing reads.
+  explicit Part(const Model& whole);
 
   /// The inputs, under the names that they have once the part is written.
   Feed feed(const Known& known);

@@ -49,11 +49,9 @@ Results RunnableFile::ordered(const Results& results) const {
 Results RunnableFile::run_with_noise(const Feed& feed, int seed) {
   Random random(seed);
   const Feed noisy = shaken(feed, random);
-  const Graph& graph = model_.graph;
-  Part copy(model_, {graph.nodes.begin(), graph.nodes.end()},
-            {graph.outputs.begin(), graph.outputs.end()});
+  Part copy(model_);
   if (!shake_weights(*copy.model, random)) return run_as_written(noisy);
-  const Feed inputs = copy.feed(known_inputs(graph, noisy));
+  const Feed inputs = copy.feed(known_inputs(model_.graph, noisy));
   return ordered(session_.run(ScratchFile(*copy.model, interrupt_).path(), true, inputs));
 }
 

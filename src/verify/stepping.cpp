@@ -4,7 +4,7 @@ namespace onnxport {
 namespace {
 
 /// What the results of one step may take, judging by the largest so far; likewise its weights.
-constexpr size_t kStepBytes = size_t{128} << 20;
+constexpr size_t kStepBytes = size_t{32} << 20;
 constexpr size_t kFewestNodes = 4, kMostNodes = 128;
 constexpr int64_t kPassesShown = 4;
 constexpr int64_t kSmallestWeight = 2;

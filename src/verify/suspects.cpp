@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "verify/part.h"
+
 namespace onnxport {
 namespace {
 
@@ -139,10 +141,6 @@ class Reading {
 };
 
 }  // namespace
-
-bool reads_only_sizes(const Node* node) {
-  return node != nullptr && (node->op == "Shape" || node->op == "Size");
-}
 
 std::vector<Suspect> find_suspects(const Run& file, const Run& reference, const Pairs& pairs,
                                    size_t wrong, double level) {

@@ -23,7 +23,4 @@ struct Suspect {
 std::vector<Suspect> find_suspects(const Run& file, const Run& reference, const Pairs& pairs,
                                    size_t wrong, double level);
 
-/// Whether its result says nothing about the values that it reads.
-bool reads_only_sizes(const Node* node);
-
 }  // namespace onnxport

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "support/progress.h"
 #include "verify/captured.h"
 #include "verify/compare.h"
 #include "verify/inputs.h"
@@ -141,6 +142,7 @@ class Verifier {
 
   /// Returns what the file gave.
   Tensors check(Trial& trial, const Tensors& inputs, const Tensors& expected) {
+    show_step("verifying, " + trial.purpose);
     Tensors got = run_file(trial, inputs);
     if (got.size() != expected.size())
       throw Error("verification-failed", "the file gives {} outputs {}, the model {}", got.size(),
