@@ -2,6 +2,7 @@
 
 import json
 import queue
+import re
 import runpy
 import shlex
 import sys
@@ -15,8 +16,10 @@ import pytest
 import torch
 
 import onnxport
-from files import parsed, saved
+from files import floats, parsed, saved
 from onnxport import _cli
+from onnxport._runtime import OnnxRuntime
+from onnxport._runtimes import openvino
 from onnxport._substitutes import SUBSTITUTES
 from saving import repacked, save_program, save_script
 
@@ -30,11 +33,26 @@ class Net(torch.nn.Linear):
 
 def build():
     return Net(8, 4).eval()
+
+
+def loud():
+    model = build()
+    model.weight.data *= 1e6
+    return model
 """
 MODEL = "g (float[B,8] x) => (float[B,8] y) { hidden = Relu(x) y = Neg(hidden) }"
 FROZEN = """g (float[B,8] x) => (float[B,8] y) <int64[2] sizes = {1, 8}> {
     hidden = Relu(x) fixed = Reshape(hidden, sizes) y = Neg(fixed) }"""
 ODD = "g (float[N] x) => (float[A,B] y) <int64[2] sizes = {-1, 997}> { y = Reshape(x, sizes) }"
+SCALED = MODEL.replace("Relu(x)", "MatMul(x, w)")
+CHAOTIC = """g (float[B,32] x) => (float[B,32] y) {
+    a = MatMul(x, w) b = MatMul(a, w) h = MatMul(b, w) angle = Mul(h, k) y = Sin(angle) }"""
+PROFILES = {
+    "misspelt": {"limit": []},
+    "no-relu": {"operators": {"remove": ["Relu"]}},
+    "leaky": {"limits": [{"operators": ["Relu"], "reason": "it leaks", "silent": True}]},
+    "fixed": {"fixed_sizes": True},
+}
 
 
 def nested(depth):
@@ -55,6 +73,8 @@ def write_onnx_files(folder):
         "foreign": parsed(MODEL.replace("Relu", "mine.Thing")),
         "frozen": parsed(FROZEN),
         "odd": parsed(ODD),
+        "large": parsed(SCALED, w=1e6 * np.eye(8, dtype="f")),
+        "chaotic": parsed(CHAOTIC, w=floats(32, 32) / 6, k=np.array(2000, "f")),
         "nested": nested(70),
         "training": parsed(MODEL),
         "nameless": parsed(MODEL),
@@ -63,13 +83,15 @@ def write_onnx_files(folder):
     models["nameless"].graph.name = ""
     for name, model in models.items():
         saved(model, folder / f"{name}.onnx")
-    weighted = parsed(MODEL.replace("Neg(hidden)", "MatMul(hidden, w)"), w=np.eye(8, dtype="f"))
+    weighted = parsed(SCALED, w=np.eye(8, dtype="f"))
     external = {"save_as_external_data": True, "location": "alone.onnx.data", "size_threshold": 0}
     onnx.save(weighted, folder / "alone.onnx", **external)
     (folder / "alone.onnx.data").unlink()
     (folder / "page.onnx").write_text("<!DOCTYPE html>\n<html></html>\n")
     with saved(parsed(MODEL), folder / "huge.onnx").open("ab") as huge:
         huge.truncate(3 * 10**9)  # a hole, which takes no room
+    for name, profile in PROFILES.items():
+        (folder / f"{name}.json").write_text(json.dumps(profile))
     np.savez(folder / "inputs.npz", x=np.ones((3, 8), "f"))
 
 
@@ -109,6 +131,10 @@ def run_python(source, **names):
     return names
 
 
+def commands():
+    return re.findall(r"^  (\w+)  ", _cli.run(["--help"])[1].partition("Subcommands:")[2], re.M)
+
+
 def explanations():
     return {
         entry["code"]: entry for entry in json.loads(_cli.run(["explain", "--json"])[1])["codes"]
@@ -143,11 +169,25 @@ def press_ctrl_c(*_):
     raise KeyboardInterrupt
 
 
+class FaultyRuntime(OnnxRuntime):
+    def name(self):
+        return "openvino 2026.5.1"
+
+    def load(self, file):
+        model = onnx.load(file)
+        for node in model.graph.node:
+            node.op_type = node.op_type.replace("Relu", "Abs")
+        super().load(model.SerializeToString())
+
+    load_as_written = load
+
+
 # What must be so for the example of a code to fail.
 CIRCUMSTANCES = {
     "interrupted": lambda monkeypatch: monkeypatch.setattr(torch, "relu", press_ctrl_c),
     "no-runtime": hide("onnxruntime"),
     "no-torch": hide("torch"),
     "no-torchscript": hide("torch.jit._recursive"),
+    "target-fault": lambda monkeypatch: monkeypatch.setattr(openvino, "adapter", FaultyRuntime),
     "old-torch": lambda monkeypatch: monkeypatch.setattr(torch, "__version__", "1.13.1"),
 }

@@ -9,10 +9,9 @@ import pytest
 from expecttest import assert_expected_inline
 
 from onnxport import _cli
-from scenes import explanations
+from scenes import commands, explanations
 
 ROOT = Path(__file__).parents[2]
-COMMANDS = re.findall(r"^  (\w+)  ", _cli.run(["--help"])[1].partition("Subcommands:")[2], re.M)
 
 
 def test_a_code_is_explained():
@@ -56,7 +55,7 @@ def test_the_page_of_codes_is_current():
     assert script["PAGE"].read_text() == script["page"](), "run scripts/error_page.py"
 
 
-@pytest.mark.parametrize("command", ["", *COMMANDS])
+@pytest.mark.parametrize("command", ["", *commands()])
 def test_help_has_examples_that_work(command, scene):
     examples = _cli.run([*command.split(), "--help"])[1].partition("Examples:")[2]
     lines = re.findall(rf"^  onnxport ({command}.*)", examples, re.M)

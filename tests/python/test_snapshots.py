@@ -20,6 +20,7 @@ from support import Call
 
 # Lists that grow, versions, and the words of other people's errors.
 VARYING = [
+    (r"(?<=its error is )\S+", "..."),
     (r"(?<=the targets are ).*(?=;)", "..."),
     (r"(?<=onnxruntime )[\d.]+\d", "VERSION"),
     (r"(?<=PyTorch )\S+(?= no longer)", "VERSION"),
@@ -569,12 +570,15 @@ Checked example.onnx: 1 problem in 1 node""")
 def test_verification_failed(shown):
     expect(shown, """\
 error[verification-failed]: output `y` differs at B=2 (usual sizes): 8 of 16 elements differ, with an error of 2.3
+  = note: the first node that differs is the Abs node that gives `hidden`
+  = note: on the source's own inputs it has an error of 2.3, so this is no rounding
   = note: at [1, 6] the file gives -2.701643, the source -0""")
 
 
 def test_runtime_failed(shown):
     expect(shown, """\
-error[runtime-failed]: onnxruntime VERSION runs the source at B=2 (usual sizes), but not the file
+error[runtime-failed]: the source runs at B=2 (usual sizes), but onnxruntime VERSION cannot run the file
+  = note: the first node that cannot run is the Reshape node that gives `fixed`
   = note: it raised: Fail: ...""")
 
 
@@ -595,6 +599,77 @@ def test_cannot_verify(shown):
     expect(shown, """\
 error[cannot-verify]: a check was asked for, but nothing could be run
   = note: onnxruntime VERSION cannot load the source: it raised: Fail: ...""")
+
+
+def test_bad_profile(shown):
+    expect(shown, """\
+error[bad-profile]: there is no field `limit`
+  = note: in the profile `misspelt`
+  = help: did you mean `limits`?""")
+
+
+def test_refused_by_target(shown):
+    expect(shown, """\
+error[refused-by-target]: no-relu would refuse the Relu node that gives `hidden`: it has no Relu
+  = help: `convert` with this target mends it
+Checked model.onnx for no-relu: 1 problem in 2 nodes
+  note: `convert` makes the file fit no-relu""")
+
+
+def test_wrong_on_target(shown):
+    expect(shown, """\
+error[wrong-on-target]: leaky would silently get the Relu node that gives `hidden` wrong: it leaks
+  = help: `convert` with this target mends it
+Checked model.onnx for leaky: 1 problem in 2 nodes
+  note: `convert` makes the file fit leaky""")
+
+
+def test_unfit_for_target(shown):
+    expect(shown, """\
+error[unfit-for-target]: the model does not fit fixed
+  = note: it needs fixed sizes, and `x` is float32[B, 8]
+  = help: give the inputs fixed shapes, and the inputs and outputs types that it has""")
+
+
+def test_target_fault(shown):
+    expect(shown, """\
+error[target-fault]: the file is right on onnxruntime VERSION, but not on openvino 2026.5.1
+  = note: output `y` differs at B=2 (usual sizes): 8 of 16 elements differ, with an error of 2.3
+  = note: the first node that differs is the Relu node that gives `hidden`
+  = note: the file is right on onnxruntime VERSION; `onnxport reduce` makes a small file for a bug report
+  = note: at [1, 6] the file gives -2.701643, the source -0
+  = note: nothing was written; `--no-verify` writes the file without running it
+  = help: nothing was written; a profile that extends `openvino` and rules out this form has it rebuilt from other operators""")
+
+
+def test_unknown_precision(shown):
+    expect(shown, """\
+error[unknown-precision]: there is no precision `int8`
+  = help: the precisions are `fp32` and `fp16`""")
+
+
+def test_unsupported_precision(shown):
+    expect(shown, """error[unsupported-precision]: the model's nodes cannot be changed: its training information refers to them""")
+
+
+def test_cannot_measure(shown):
+    expect(shown, """\
+error[cannot-measure]: half precision needs the ranges of values, but onnxruntime VERSION cannot load the graph
+  = note: it raised: Fail: ...""")
+
+
+def test_half_ports(shown):
+    expect(shown, """\
+error[half-ports]: output `y` holds 6.87e+05, which float16 cannot
+  = help: let the inputs and outputs keep their types""")
+
+
+def test_inaccurate(shown):
+    expect(shown, """\
+error[inaccurate]: half precision cannot meet the tolerance of 1e-02
+  = note: output `y` differs at B=2 (usual sizes): its error is ...
+  = note: within it, only 0 of 3 products could be float16
+  = help: nothing was written; stay with fp32, end the model before a step that selects or magnifies, or turn verification off to go by the ranges alone""")
 
 
 def test_lacks_custom_node(path):
