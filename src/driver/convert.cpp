@@ -132,6 +132,21 @@ class Conversion {
           fitted_.retyped));
   }
 
+  Verification compare_with_source() {
+    const auto compare = [&](Runtime& chosen) { return editing_.verify(staging_, *runtime_, chosen); };
+    try {
+      return target_.verified(*runtime_, compare);
+    } catch (const Error& error) {
+      if (error.diagnostic.code != "verification-failed" || !fitted_.rebuilt.contains("Resize")) throw;
+    }
+    editing_.place_samples_exactly();
+    Verification done = target_.verified(*runtime_, compare);
+    report_.notes.emplace_back(
+        "ONNX Runtime's nearest Resize rounds away from some entries that samples lie on exactly; the "
+        "file follows ONNX's definition there, and was compared with the source doing the same");
+    return done;
+  }
+
   void verify() {
     if (runtime_ == nullptr) {
       report_.unverified = "this build of onnxport has no ONNX Runtime";
@@ -139,8 +154,7 @@ class Conversion {
     }
     show_step("verifying");
     try {
-      report_.verification = target_.verified(
-          *runtime_, [&](Runtime& chosen) { return editing_.verify(staging_, *runtime_, chosen); });
+      report_.verification = compare_with_source();
     } catch (Error& error) {
       const Diagnostic& cause = error.diagnostic;
       if (cause.code == kCannotRunSource) {

@@ -7,6 +7,7 @@
 #include "ops/schema.h"
 #include "ops/survey.h"
 #include "opset/opset.h"
+#include "targets/fit.h"
 
 namespace onnxport {
 namespace fs = std::filesystem;
@@ -145,6 +146,7 @@ std::vector<std::string> Editing::apply(Loaded& source) {
 std::unique_ptr<Model> Editing::variant(const Shapes& shapes) const {
   Loaded source = read_model(options_.source, interrupt_);
   edit_model(source, options_, shapes);
+  if (exact_samples_) targets::spell_out_nearest(*source.model);
   return std::move(source.model);
 }
 
@@ -191,7 +193,7 @@ std::vector<Trial> Editing::compare_with_source(const fs::path& file, const Stag
 Verification Editing::verify(const Staging& staging, Runtime& runtime, Runtime& runs_file) const {
   // The written file declares the shapes that were asked for.
   const TrialOptions trials{options_.trial_shapes, options_.ranges, options_.examples, &runs_file};
-  if (options_.edits.empty() && freed_.empty())
+  if (options_.edits.empty() && freed_.empty() && !exact_samples_)
     return verify_file(options_.source, staging.model(), trials, runtime, interrupt_);
   std::vector<Trial> against_source;
   if (!freed_.empty()) {

@@ -17,6 +17,8 @@ class Editing {
   /// Holds the staged file against the part of the source that it stands for. `runs_file` runs
   /// the first, and `runtime` the second.
   Verification verify(const Staging& staging, Runtime& runtime, Runtime& runs_file) const;
+  /// From now on, the source's nearest samples are placed exactly, whatever a runtime would do.
+  void place_samples_exactly() { exact_samples_ = true; }
 
  private:
   using Shapes = std::map<std::string, std::string>;
@@ -31,6 +33,7 @@ class Editing {
 
   const ConvertOptions& options_;
   const Interrupt& interrupt_;
+  bool exact_samples_ = false;
   std::vector<edit::FreedSize> freed_;
   std::map<std::string, size_t> positions_;  // of the inputs, by the keys of the shapes
 };

@@ -13,6 +13,7 @@ struct Stretch {
   int64_t axis;
   Dim from, to;
   Val scale;
+  bool is_ratio;  // whether the scale stands for `to / from`
   Val start, end;  // of the region, if it is cropped
 
   double growth() const { return scale->constant ? scale->constant->numbers()[0] : 1; }
@@ -50,7 +51,7 @@ std::vector<Stretch> stretches_of(Rewrite& n) {
   std::vector<Stretch> stretches;
   for (int64_t i = std::ssize(axes) - 1; i >= 0; --i) {
     const int64_t axis = from_front(axes[i], x.rank());
-    Stretch s{axis, x.dim(axis), 0, common ? common : by_sizes ? ratio(i) : pick(given, 0, i)};
+    Stretch s{axis, x.dim(axis), 0, common ? common : by_sizes ? ratio(i) : pick(given, 0, i), by_sizes && !common};
     const auto corner = [&](int64_t k) { return cast(pick(n.input(1), 0, k), DType::Float32); };
     if (crops) s.start = corner(i), s.end = corner(std::ssize(axes) + i);
     const bool is_whole = !crops || (s.start->elements == Dims{Expr::real(0)} &&
@@ -70,9 +71,11 @@ std::vector<Stretch> stretches_of(Rewrite& n) {
 /// Where in the input each entry of the result lies.
 Val sample_positions(Rewrite& n, const Stretch& s) {
   const std::string mode = n.text(kCoordinates);
-  const Val count = cast(arange(s.to), DType::Float32), centred = (count + 0.5) / s.scale - 0.5;
+  // Multiplying first is exact, so a sample that lies on an entry stays on it.
+  const auto shrunk = [&](Val x) { return s.is_ratio ? x * real(s.from) / real(s.to) : x / s.scale; };
+  const Val count = cast(arange(s.to), DType::Float32), centred = shrunk(count + 0.5) - 0.5;
   const Val last = real(s.from) - 1, steps = real(s.to) - 1;
-  if (mode == "half_pixel") return centred;
+  if (mode == "half_pixel" || (mode == "half_pixel_symmetric" && s.is_ratio)) return centred;
   if (mode == "pytorch_half_pixel") return centred * minimum(steps, 1);
   if (mode == "half_pixel_symmetric") {
     // The middle sample lies on an entry. ONNX Runtime decides on which side in float64.
@@ -81,8 +84,8 @@ Val sample_positions(Rewrite& n, const Stretch& s) {
     return cast(cast(offset, dtype) + (cast(count, dtype) + 0.5) / cast(s.scale, dtype) - 0.5,
                 DType::Float32);
   }
-  if (mode == "asymmetric") return count / s.scale;
-  if (mode == "tf_half_pixel_for_nn") return (count + 0.5) / s.scale;
+  if (mode == "asymmetric") return shrunk(count);
+  if (mode == "tf_half_pixel_for_nn") return shrunk(count + 0.5);
   if (mode == "tf_crop_and_resize")
     return where(steps > 0, s.start * last + count * (s.end - s.start) * last / maximum(steps, 1),
                  (s.start + s.end) * 0.5 * last);

@@ -158,8 +158,11 @@ Vals with_full_inputs(Rewrite& n) {
       (!by_sizes && !is_empty(n.operand(1))))
     return {};
   const int64_t rank = n.input(0).rank();
+  const Val scales = by_sizes ? scales_for_sizes(n) : n.operand(2);
+  // A rounded scale would move samples that lie exactly on an entry.
+  if (by_sizes && n.text("mode") == "nearest" && !all_scales(scales, is_whole)) return {};
   const Val all = Builder::current().constant(Tensor::of(DType::Float32, {2 * rank}, Ints(rank, 0) + Ints(rank, 1)));
-  return {typed("Resize", {n.input(0), all, by_sizes ? scales_for_sizes(n) : n.operand(2)}, n.node.attributes, n.node.outputs[0]->type)};
+  return {typed("Resize", {n.input(0), all, scales}, n.node.attributes, n.node.outputs[0]->type)};
 }
 
 }  // namespace

@@ -74,8 +74,10 @@ class Fitter {
     const ProfileLimits limits(profile_, opset_);
     check_ports(limits);
     refuse(fit_guards(model_, profile_.guard, done_.notes), facts_);
-    if (!limits.has_kernel({.op = "Identity"}, "", DType::Float64))
+    if (!limits.has_kernel({.op = "Identity"}, "", DType::Float64)) {
+      refuse(sizes_that_need_doubles(model_, declared_ranges(), facts_), facts_);
       narrow_doubles(model_, done_.notes);
+    }
     widen_bytes(model_, limits);
     remove_dead_nodes(model_);
     Facts declared(how_.ranges, facts_.point());
@@ -89,21 +91,26 @@ class Fitter {
   }
 
   /// An open axis of a file is 1 or more unless its range says otherwise, as in an export.
-  Facts with_no_empty_inputs() const {
+  Ranges declared_ranges() const {
     Ranges ranges = facts_.ranges();
-    bool is_file = false;
     for (auto& [name, range] : ranges)
-      if (is_anonymous(Expr::symbol(name))) {
-        is_file = true;
-        range.low = how_.ranges.contains(name) ? std::min<int64_t>(how_.ranges.at(name).low, 1) : 1;
-      }
-    return is_file ? Facts(ranges, facts_.point()) : facts_;
+      if (is_anonymous(Expr::symbol(name))) range = how_.ranges.contains(name) ? how_.ranges.at(name) : Range();
+    return ranges;
+  }
+
+  /// Nothing checks a file's ranges, so formulas learn from them only which axes are never empty.
+  Facts facts_for_formulas() const {
+    if (std::ranges::none_of(facts_.ranges(), [](const auto& entry) { return is_anonymous(Expr::symbol(entry.first)); }))
+      return facts_;
+    Ranges ranges = declared_ranges();
+    for (auto& [name, range] : ranges) range = {std::min<int64_t>(range.low, 1)};
+    return {ranges, facts_.point()};
   }
 
   /// Formulas leave constants to fold and Reshapes to merge, which the target need not run.
   void lower(const ProfileLimits& limits) {
     const EarlyLimits early(profile_, opset_);
-    Facts facts = with_no_empty_inputs();
+    Facts facts = facts_for_formulas();
     for (int round = 1;; ++round) {
       if (how_.simplify) {
         const opset::Lowered first = opset::lower_within(model_, facts, opset_, early);

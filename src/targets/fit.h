@@ -42,4 +42,8 @@ void check_opset(const Profile& profile, std::optional<int64_t> opset);
 /// Keeps the model's opset unless another is asked for, or suits the target better.
 Fitted fit(Model& model, Facts& facts, const Profile& profile, const Fitting& how);
 
+/// Rebuilds each nearest Resize to given sizes, and changes nothing else. ONNX Runtime divides by a
+/// rounded scale, and may then miss the entry that a sample lies on exactly.
+void spell_out_nearest(Model& model);
+
 }  // namespace onnxport::targets

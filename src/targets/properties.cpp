@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "dims/bounds.h"
+#include "ops/builder.h"
 #include "ops/schema.h"
 #include "support/spelling.h"
 #include "targets/peculiarities.h"
@@ -72,8 +73,13 @@ Scalars fixed_sizes(Dims sizes) {
   return numbers(mapped(sizes, &Expr::integer));
 }
 
+/// Weights are large, so only their ends are given, and those of narrow integers by their type.
 Scalars elements(const Value& x) {
-  return x.constant && is_plain(x.type.dtype) ? numbers(x.constant->numbers()) : Scalars{};
+  if (!x.constant || !is_plain(x.type.dtype)) return {};
+  if (x.constant->numel() <= kMostElements) return numbers(x.constant->numbers());
+  if (size_of(x.type.dtype) == 1 && x.constant->numel() > 1 << 16) return numbers(Ints{-128, 255});
+  const auto [least, most] = std::ranges::minmax(x.constant->numbers());
+  return {least, most};
 }
 
 Scalars greatest_sizes(Dims sizes) {

@@ -13,6 +13,8 @@ using Notes = std::vector<std::string>;
 /// sizes are removed, and those of values are returned as failures.
 std::vector<opset::Failure> fit_guards(Model& model, Guard form, Notes& notes);
 
+/// The nodes that turn float64 into a size or a condition, if float32 gives another in `ranges`.
+std::vector<opset::Failure> sizes_that_need_doubles(Model& model, const Ranges& ranges, const Facts& facts);
 /// Computes in float32 all that was in float64.
 void narrow_doubles(Model& model, Notes& notes);
 

@@ -72,8 +72,7 @@ EXTENTS = [", {1.0, 1.0, 2.0, 3.0}", ", {1.0, 1.0, 0.6, 1.7}", ", , s"]
 
 @pytest.mark.parametrize(("coordinates", "mode"), itertools.product(COORDINATES, FILTERS))
 def test_resize_in_every_mode(tmp_path, coordinates, mode):
-    needs_float64 = coordinates == "half_pixel_symmetric" and "nearest" in mode
-    gathering = without(tmp_path, "Resize") if needs_float64 else "tensorrt-7.0"
+    gathering = without(tmp_path, "Resize")
     multiplying = without(tmp_path, "Resize", "Gather", "Slice", name="small", fixed_sizes=True)
     for extent, (target, fixed) in itertools.product(EXTENTS, [(gathering, False), (multiplying, True)]):
         nodes = f"""h = Shape <end = 2> (x)  s = Concat <axis = 0> (h, {{11, 1}})

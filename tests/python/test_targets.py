@@ -190,8 +190,28 @@ def test_a_target_with_no_guard_is_told_the_requirements_or_refused(tmp_path):
     assert "its caller must" in report.notes[0]
 
     def positive(x):
-        assert (x > 0).all()
+        if (x <= 0).any():
+            raise ValueError("not positive")
         return x.log()
 
     found = refusal(exported, Call(positive), torch.ones(3), tmp_path, target=target)
     assert "cannot make a run fail" in " ".join(found.notes)
+
+
+def test_a_size_that_float32_gets_wrong_is_refused_where_there_is_no_float64(tmp_path):
+    model, x = Call(lambda x: x[: int(x.shape[0] * 0.7)]), torch.randn(20)
+    options = {"shapes": {"x": "N"}, "target": "tensorrt-10"}
+    found = refusal(exported, model, x, tmp_path, ranges={"N": (2, 200)}, **options)
+    assert "is 63 and not 62 at N=90" in found.notes[0]
+    path = exported(model, x, tmp_path, ranges={"N": (2, 80)}, **options)
+    assert all(len(run(path, torch.ones(n))[0]) == int(n * 0.7) for n in range(2, 81))
+
+
+def test_nearest_samples_that_lie_on_an_entry_stay_on_it(tmp_path):
+    text = """g (float[1,1,2,60] x) => (float[1,1,2,256] y) <int64[4] sizes = {1, 1, 2, 256}> {
+        y = Resize <nearest_mode = "floor", coordinate_transformation_mode = "asymmetric"> (x, , , sizes)
+    }"""
+    path, x = saved(parsed(text, 13), tmp_path / "a.onnx"), torch.randn(1, 1, 2, 60)
+    report = onnxport.convert(path, tmp_path / "b.onnx", target="tensorrt-7.0")
+    assert report.verification
+    assert (run(report.path, x)[0] == x[..., torch.arange(256) * 60 // 256].numpy()).all()
