@@ -75,7 +75,7 @@ def test_resize_in_every_mode(tmp_path, coordinates, mode):
     gathering = without(tmp_path, "Resize")
     multiplying = without(tmp_path, "Resize", "Gather", "Slice", name="small", fixed_sizes=True)
     for extent, (target, fixed) in itertools.product(EXTENTS, [(gathering, False), (multiplying, True)]):
-        nodes = f"""h = Shape <end = 2> (x)  s = Concat <axis = 0> (h, {{11, 1}})
+        nodes = f"""h = Shape <end = 2> (x)  s = Concat <axis = 0> (h, {{1, 12}})
             y = Resize <{mode}, coordinate_transformation_mode = "{coordinates}"> (x, {extent})"""
         assert_rebuilt(tmp_path, 19, IMAGE, nodes, target, fixed=fixed)
 
