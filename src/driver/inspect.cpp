@@ -50,7 +50,7 @@ void check_size_names(const GivenSizes& given, const std::vector<const Inspectio
 }
 
 ErrorTrace trace_of(const Divergence& divergence, const Path& reference) {
-  ErrorTrace trace{.title = fmt::format("Error against {} along the graph, {}",
+  ErrorTrace trace{.title = fmt::format("Error against {} along the graph {}",
                                         reference.filename().string(), divergence.occasion)};
   // A node in a loop has one for each pass.
   for (const NodeError& each : divergence.errors)

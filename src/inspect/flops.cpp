@@ -120,8 +120,8 @@ std::optional<Dim> passes_of(const Node& node, const Graph& body) {
     return known_number(value) == Expr::boolean(true);
   };
   const Value* goes_on = body.outputs[0];
-  while (goes_on->producer != nullptr && goes_on->producer->op == "Identity" &&
-         goes_on->producer->inputs.size() == 1 && goes_on->producer->inputs[0] != nullptr)
+  if (goes_on->producer != nullptr && goes_on->producer->op == "Identity" &&
+      goes_on->producer->inputs.size() == 1 && goes_on->producer->inputs[0] != nullptr)
     goes_on = goes_on->producer->inputs[0];
   const bool never_stops =
       node.inputs.size() < 2 || node.inputs[1] == nullptr ||

@@ -29,9 +29,13 @@ std::string producer_of(const Model& model) {
   return header.producer_name() + (version.empty() ? "" : " " + version);
 }
 
-std::vector<std::pair<std::string, size_t>> count_operators(const Graph& graph) {
+std::vector<std::pair<std::string, size_t>> count_operators(const Loaded& loaded) {
+  const Model& model = *loaded.model;
   std::map<std::string, size_t> counts;
-  for_each_node(graph, [&](const Node& node) { ++counts[node.op]; });
+  for_each_node(model.graph, [&](const Node& node) { ++counts[node.op]; });
+  // The reader makes values of Constant nodes.
+  if (const size_t others = count_nodes(model.graph); loaded.nodes > others)
+    counts["Constant"] += loaded.nodes - others;
   std::vector<std::pair<std::string, size_t>> sorted(counts.begin(), counts.end());
   std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
   return sorted;
@@ -91,11 +95,8 @@ Inspection examine(const std::filesystem::path& path, const GivenSizes& sizes,
                    .nodes = loaded.nodes,
                    .opset = model.opsets.contains("") ? model.opsets.at("") : 0,
                    .producer = producer_of(model),
-                   .operators = count_operators(model.graph),
+                   .operators = count_operators(loaded),
                    .problems = check_model(path, interrupt).problems};
-  if (const size_t constants = loaded.nodes - count_nodes(model.graph);
-      constants > 0 && model.functions.empty())
-    found.operators.emplace_back("Constant", constants);
   found.listing = std::make_shared<Listing>(std::move(loaded.model));
   count_parameters(model, found);
 

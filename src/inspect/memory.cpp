@@ -29,6 +29,13 @@ std::unordered_map<const Value*, size_t> last_readers(const Graph& graph) {
   return last;
 }
 
+/// The legacy exporter writes equal weights so.
+bool is_copy_of_weights(const Value& value) {
+  const Node* node = value.producer;
+  return node != nullptr && node->op == "Identity" && node->inputs.size() == 1 &&
+         node->inputs[0] != nullptr && stored_tensor(*node->inputs[0]) != nullptr;
+}
+
 class Meter {
  public:
   Peaks measure(const Graph& graph) {
@@ -64,6 +71,7 @@ class Meter {
   Amount bytes_of(const Value& value) {
     // A few bytes of size arithmetic would lengthen every formula.
     if (value.omitted || value.elements || stored_tensor(value) != nullptr) return {};
+    if (is_copy_of_weights(value)) return {};
     const size_t bits = bits_of(value.type.dtype);
     if (bits > 0 && has_known_shape(value))
       return {static_cast<double>(bits) / 8, value.type.shape};

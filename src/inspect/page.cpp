@@ -53,7 +53,7 @@ class PageData {
     Json summaries = Json::array();
     if (const Changes* changes = content_.changes)
       summaries.push_back(summary("Changes from " + changes->before.path.filename().string(),
-                                  rows_of(*changes) + changed_node_rows(*changes)));
+                                  rows_of(*changes) + further_rows(*changes)));
     summaries.push_back(summary(headline(file_), rows_of(file_)));
     return {{"title", text(file_.path.filename().string())},
             {"trace", content_.trace.errors.empty() ? "" : text(content_.trace.title)},
@@ -85,12 +85,14 @@ class PageData {
     return {{"title", text(title)}, {"rows", std::move(listed)}};
   }
 
-  /// The graph has no place for nodes that are gone.
-  static std::vector<Row> changed_node_rows(const Changes& changes) {
+  /// The graph has no place for nodes that are gone, and a failure says what the notes do.
+  std::vector<Row> further_rows(const Changes& changes) const {
+    std::vector<Row> rows;
     const auto removed =
         std::ranges::count(changes.nodes, NodeChange::Kind::Removed, &NodeChange::kind);
-    if (removed == 0) return {{"notes", changes.notes}};
-    return {{"removed", {fmt::format("{} of its nodes", removed)}}, {"notes", changes.notes}};
+    if (removed > 0) rows.push_back({"removed", {fmt::format("{} of its nodes", removed)}});
+    if (content_.failures.empty()) rows.push_back({"notes", changes.notes});
+    return rows;
   }
 
   /// -1 for an operand that is left out.
@@ -110,18 +112,25 @@ class PageData {
     return mapped(values, [&](const Value* value) { return position_of(value); });
   }
 
-  /// Whether its results are a few numbers that follow from shapes and constants alone.
-  bool computes_sizes(const Node& node) {
+  /// Whether its results follow from stored tensors alone, or are a few numbers that follow from
+  /// those and from shapes.
+  bool is_auxiliary(const Node& node) {
+    const auto is_constant = [&](const Value* value) {
+      return value == nullptr || stored_tensor(*value) != nullptr || constants_.contains(value);
+    };
     const auto is_size = [&](const Value* value) {
       return value == nullptr || sizes_.contains(value) ||
-             (value->constant && is_small(value->type));
+             (is_constant(value) && is_small(value->type));
     };
-    const auto is_inner = [&](const Value* value) {
-      return is_small(value->type) && !graph_outputs_.contains(value);
-    };
+    const auto is_output = [&](const Value* value) { return graph_outputs_.contains(value); };
+    if (node.inputs.empty() || std::ranges::any_of(node.outputs, is_output)) return false;
+    if (std::ranges::all_of(node.inputs, is_constant)) {
+      constants_.insert(node.outputs.begin(), node.outputs.end());
+      return true;
+    }
     const bool measures = node.op == "Shape" || node.op == "Size";
-    if (!(measures || (!node.inputs.empty() && std::ranges::all_of(node.inputs, is_size))) ||
-        !std::ranges::all_of(node.outputs, is_inner))
+    if (!(measures || std::ranges::all_of(node.inputs, is_size)) ||
+        !std::ranges::all_of(node.outputs, is_small, &Value::type))
       return false;
     sizes_.insert(node.outputs.begin(), node.outputs.end());
     return true;
@@ -145,8 +154,8 @@ class PageData {
     }
     if (nodes_with_bodies_.contains(&listed)) json["has_bodies"] = true;
     if (!body_results.empty()) json["body_results"] = positions_of(body_results);
-    if (!json.contains("has_bodies") && body_results.empty() && computes_sizes(node))
-      json["computes_sizes"] = true;
+    if (!json.contains("has_bodies") && body_results.empty() && is_auxiliary(node))
+      json["is_auxiliary"] = true;
     add_error(node, json);
     return json;
   }
@@ -192,8 +201,11 @@ class PageData {
   }
 
   void add_marks() {
-    for (const Diagnostic& each : content_.failures)
+    for (Diagnostic each : content_.failures) {
+      std::erase_if(each.notes,
+                    [&](const auto& note) { return contains(content_.trace.notes, note); });
       mark(std::nullopt, "error", each.code, each.message, each.notes);
+    }
     for (const Problem& problem : file_.problems) {
       const auto found = node_positions_.find({problem.node, problem.op});
       const Diagnostic& each = problem.diagnostic;
@@ -214,7 +226,7 @@ class PageData {
   size_t first_node_ = 0;  // the inputs stand before it
   std::map<std::pair<std::string, std::string>, size_t> node_positions_;  // by name and operator
   std::unordered_map<const Value*, int64_t> value_positions_;
-  std::unordered_set<const Value*> sizes_, graph_outputs_;
+  std::unordered_set<const Value*> sizes_, constants_, graph_outputs_;
   std::unordered_set<const Listed*> nodes_with_bodies_;
 };
 

@@ -139,6 +139,7 @@ def loop(count, goes_on):
     [
         (loop("n", "Identity(c)"), "128*N*N"),
         (loop("n", "Less(most, zero)"), "128*N*passes"),
+        (loop("n", "Identity(d)"), "128*N*passes"),  # a cycle
         (
             """g (float[N,8] x) => (float[N,8] y) <int64[1] four = {4}> {
                s = Shape<end = 1>(x)

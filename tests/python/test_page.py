@@ -93,12 +93,16 @@ def test_findings_are_marked_on_their_nodes_inside_bodies(opened, path):
     assert page.locator(".control.closed > .badge.error").count() == 1
 
 
-def test_size_arithmetic_is_hidden_until_it_is_asked_for(opened, path):
-    model = parsed("g (float[N,3] x) => (float[N,3] y) { s = Shape(x) y = Expand(x, s) }")
+def test_sizes_and_constants_are_hidden_until_they_are_asked_for(opened, path):
+    model = parsed(
+        """g (float[N,9] x) => (float[N,9] y)
+           { s = Shape(x) t = Neg(w) h = MatMul(x, t) y = Expand(h, s) }""",
+        w=floats(9, 9),
+    )
     page = opened(page_of(saved(model, path)))
-    assert titles(page, ".node") == ["x", "Expand", "y"]
-    assert "[N, 3]" in find(page, "shape")
-    assert titles(page, ".node") == ["x", "Shape", "Expand", "y"]
+    assert titles(page, ".node") == ["x", "MatMul", "Expand", "y"]
+    assert "[N, 9]" in find(page, "shape")
+    assert titles(page, ".auxiliary") == ["Shape", "Neg"]
 
 
 def chain(path, factor):

@@ -37,7 +37,7 @@ function captionOf(item) {
   const last = members.at(-1);
   const [title, aside] = !node ? [item.label, counted(members.length, item.kind === "ports" ? "tensor" : "node")]
     : node.kind ? [node.name, node.kind] : [node.op, item.label];
-  const detail = item.kind === "ports" ? "" : briefType(last?.outputs[0] ?? last?.inputs[0]);
+  const detail = ["ports", "body"].includes(item.kind) ? "" : briefType(last?.outputs[0] ?? last?.inputs[0]);
   return (item.caption = {
     title: shortened(title, LONGEST_TITLE),
     aside: shortened(aside, LONGEST_TITLE),
@@ -85,7 +85,7 @@ function drawBadges(item) {
 function classOf({ kind, node, open }) {
   if (!node) return `group ${kind} ${open ? "open" : "closed"}`;
   const family = FAMILIES.find(([, pattern]) => pattern.test(node.op))?.[0] ?? "plain";
-  return `node ${node.kind ? "port" : node.computes_sizes ? "sizes" : family}`;
+  return `node ${node.kind ? "port" : node.is_auxiliary ? "auxiliary" : family}`;
 }
 
 function drawContent(group, choose) {

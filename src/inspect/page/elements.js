@@ -30,7 +30,8 @@ function counted(count, noun) {
 }
 
 function errorText(error) {
-  return error === Infinity ? "∞" : error === 0 ? "0" : error.toExponential(0);
+  if (error === Infinity) return "∞";
+  return error === 0 || (error >= 0.01 && error < 10) ? String(Number(error.toPrecision(1))) : error.toExponential(0);
 }
 
 function errorLevel(error) {

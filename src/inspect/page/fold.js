@@ -134,9 +134,9 @@ function inRuns(items) {
 }
 
 /** The root of the tree. A node that is left out has no `item`. */
-function fold(nodes, withSizes) {
+function fold(nodes, withAuxiliary) {
   for (const node of nodes) node.item = null;
-  const members = nodes.filter((node) => withSizes || !node.computes_sizes);
+  const members = nodes.filter((node) => withAuxiliary || !node.is_auxiliary);
   return Object.assign(groupOf("root", "", members, itemsAt(members, 0)), { open: true });
 }
 

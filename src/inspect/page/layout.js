@@ -84,9 +84,11 @@ function layOut(item, widthOf) {
     ...item.edges.flatMap(({ points }) => points.map(([x]) => x)),
   ];
   const [left, right] = count > 0 ? [Math.min(...xs), Math.max(...xs)] : [0, 0];
-  const top = HEADER_HEIGHT + (graph.hasNode(count) ? 0 : PADDING);
+  // The point where edges enter or leave needs no room, unless a box shares its rank.
+  const paddingAt = (end) => (graph.hasNode(end) && halfHeights.get(Math.round(graph.node(end).y)) < 1 ? 0 : PADDING);
+  const top = HEADER_HEIGHT + paddingAt(count);
   item.width = Math.max(item.width, right - left + 2 * PADDING);
-  item.height = top + (graph.graph().height ?? 0) + (graph.hasNode(count + 1) ? 0 : PADDING);
+  item.height = top + (graph.graph().height ?? 0) + paddingAt(count + 1);
   const shift = (item.width - left - right) / 2;
   item.children.forEach((child, position) => {
     const { x, y } = graph.node(position);

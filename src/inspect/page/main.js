@@ -37,7 +37,7 @@ class Page {
   /** Opens the groups around `node`, and selects it. */
   reveal = (node) => {
     if (!node.item) {
-      byId("sizes").checked = true;
+      byId("auxiliary").checked = true;
       this.#refold();
     }
     const { item } = node;
@@ -75,7 +75,7 @@ class Page {
 
   /** Opens the largest groups until there is something to see. */
   #refold() {
-    this.root = fold(this.data.nodes, byId("sizes").checked);
+    this.root = fold(this.data.nodes, byId("auxiliary").checked);
     for (let shown = this.root.children; shown.length < FEWEST_AT_FIRST; ) {
       const [largest] = shown.filter((item) => !item.node).sort((a, b) => b.members.length - a.members.length);
       if (!largest || shown.length + largest.children.length > MOST_CHILDREN) break;
@@ -117,7 +117,7 @@ class Page {
     on("search", "keydown", ({ key }) => {
       if (key === "Enter" && this.found.length > 0) this.reveal(this.found[this.nextFound++ % this.found.length]);
     });
-    on("sizes", "change", () => this.#refold());
+    on("auxiliary", "change", () => this.#refold());
     on("fold", "click", () => this.#refold());
     on("fit", "click", () => this.camera.fit(this.root));
     on("closer", "click", () => this.camera.zoomBy(1.25));

@@ -29,9 +29,15 @@ function nodeRow(node, reveal) {
     html("small", {}, (node.outputs[0] ?? node.inputs[0])?.type));
 }
 
+/** Messages put names between backticks. */
+function worded(text) {
+  const parts = text.split("`");
+  return parts.length % 2 === 0 ? text : parts.map((part, i) => (i % 2 ? html("code", {}, part) : part));
+}
+
 function markRow(mark, reveal) {
   return row(reveal && mark.node, reveal, html("span", { class: `tag ${mark.level}` }, mark.code), " ",
-    mark.message, mark.notes.map((note) => html("small", {}, note)));
+    worded(mark.message), mark.notes.map((note) => html("small", {}, worded(note))));
 }
 
 function valueRow(value, node, reveal) {
