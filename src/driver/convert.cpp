@@ -3,6 +3,7 @@
 #include "driver/editing.h"
 #include "driver/halving.h"
 #include "driver/inputs.h"
+#include "driver/lineage.h"
 #include "driver/saved.h"
 #include "driver/simplifier.h"
 #include "driver/targeting.h"
@@ -58,7 +59,9 @@ class Conversion {
     report_.source = {options_.source, source_.bytes, source_.nodes, standard_opset()};
     report_.notes = report_.notes + editing_.apply(source_);
     show_step("simplifying");
+    const Lineage lineage(model_);
     rewrite();
+    lineage.pass_on(model_);
     show_step("writing the file");
     make_writable(model_);
     const Written written = write_model(model_, staging_, interrupt_, options_.largest_single_file);

@@ -31,7 +31,7 @@ Json quantity_json(const Quantity& quantity) {
 Json problem_json(const Problem& problem) {
   return {{"code", problem.diagnostic.code},
           {"message", problem.diagnostic.message},
-          {"is_warning", problem.is_warning},
+          {"warning", problem.is_warning},
           {"node", or_null(problem.node)},
           {"op", or_null(problem.op)}};
 }

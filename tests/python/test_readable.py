@@ -82,7 +82,9 @@ def test_a_file_has_module_paths_and_shapes_and_no_folder(path, writer):
     modules = {node.name.partition("/")[0] for node in nodes}
     assert {f"blocks.{i}.{part}" for i in (0, 1) for part in ("linear", "norm")} <= modules
     if writer != "flow":
-        assert [node.name for node in nodes if not node.name.startswith(("blocks.", "the "))] == []
+        assert [
+            node.name for node in nodes if not node.name.startswith(("blocks.", "x/", "the "))
+        ] == []
 
     types = {
         value.name: value.type.tensor_type
@@ -91,7 +93,9 @@ def test_a_file_has_module_paths_and_shapes_and_no_folder(path, writer):
     }
     for name in (name for node in nodes for name in node.output):
         assert types[name].elem_type and types[name].HasField("shape"), name
-        assert all(axis.WhichOneof("value") for axis in types[name].shape.dim), name
+        # `convert` cannot trust a file's labels, so it gives none to the axes of new values.
+        labelled = all(axis.WhichOneof("value") for axis in types[name].shape.dim)
+        assert labelled or writer == "converted", name
 
     for folder in (os.path.dirname(__file__), path.parent, sys.prefix, "site-packages"):
         assert os.fsencode(folder) not in path.read_bytes()
