@@ -6,7 +6,6 @@
 #include "check/open_sizes.h"
 #include "ops/schema.h"
 #include "support/faults.h"
-#include "support/progress.h"
 
 namespace onnxport {
 namespace {
@@ -99,7 +98,6 @@ std::string counted(size_t count, std::string_view noun) {
 }  // namespace
 
 CheckReport check_model(const std::filesystem::path& path, const Interrupt& interrupt) {
-  const Progress progress("Checking");
   return with_faults_as_errors([&] { return check_file(path, interrupt); });
 }
 

@@ -6,6 +6,7 @@
 #include "onnx/reader.h"
 #include "driver/simplifier.h"
 #include "support/faults.h"
+#include "support/progress.h"
 #include "targets/catalog.h"
 #include "targets/fit.h"
 #include "targets/objections.h"
@@ -100,6 +101,7 @@ void add_objections(const targets::Profile& profile, const Interrupt& interrupt,
 
 CheckReport check_model(const std::filesystem::path& path, const std::optional<std::string>& target,
                         const Interrupt& interrupt) {
+  const Progress progress("Checking");
   const targets::Target profile = target ? targets::find_target(*target) : nullptr;
   CheckReport report = check_model(path, interrupt);
   if (profile == nullptr) return report;

@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import sys
 
 import pytest
 import torch
@@ -33,6 +34,7 @@ def scene(props, tmp_path, monkeypatch):
     """Works in a folder with the files that examples name."""
     shutil.copytree(props, tmp_path / "scene", copy_function=os.link)
     monkeypatch.chdir(tmp_path / "scene")
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     return tmp_path / "scene"
 
 

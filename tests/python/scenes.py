@@ -72,6 +72,7 @@ def write_onnx_files(folder):
         "changed": parsed(MODEL.replace("Relu", "Abs")),
         "foreign": parsed(MODEL.replace("Relu", "mine.Thing")),
         "frozen": parsed(FROZEN),
+        "bfloat16": parsed(FROZEN.replace("float", "bfloat16")),
         "odd": parsed(ODD),
         "large": parsed(SCALED, w=1e6 * np.eye(8, dtype="f")),
         "chaotic": parsed(CHAOTIC, w=floats(32, 32) / 6, k=np.array(2000, "f")),

@@ -20,6 +20,7 @@ from support import Call
 
 # Lists that grow, versions, and the words of other people's errors.
 VARYING = [
+    (r" +(?=\n)", ""),
     (r"(?<=its error is )\S+", "..."),
     (r"(?<=the targets are ).*(?=;)", "..."),
     (r"(?<=onnxruntime )[\d.]+\d", "VERSION"),
@@ -599,6 +600,20 @@ def test_cannot_verify(shown):
     expect(shown, """\
 error[cannot-verify]: a check was asked for, but nothing could be run
   = note: onnxruntime VERSION cannot load the source: it raised: Fail: ...""")
+
+
+def test_no_failure(shown):
+    expect(shown, """\
+error[no-failure]: the file does not fail on onnxruntime VERSION
+  = note: it was tried at B=2; B=1; B=3
+  = help: give the inputs that it fails on with `--example FILE.npz`, or their shapes with `--input`""")
+
+
+def test_bad_command(shown):
+    expect(shown, """\
+error[bad-command]: the command fails in the same way on a file of one Abs node
+  = note: it exits with status 1:
+  = help: make it succeed on a sound file, or name its failure with `--match TEXT`""")
 
 
 def test_bad_profile(shown):
