@@ -27,12 +27,13 @@ class Camera {
     this.moveBy((this.x - x) * (ratio - 1), (this.y - y) * (ratio - 1));
   }
 
-  /** Shows as much of the drawing as `leastScale` allows, from its top. */
-  fit({ width, height }, leastScale = 0.02) {
+  /** Shows as much of the drawing as `leastScale` allows, from its first box on. */
+  fit({ width, height, children: [first] }, leastScale = 0.02) {
     const [across, down] = [this.frame.clientWidth, this.frame.clientHeight];
     const whole = Math.min((across - 2 * MARGIN) / width, (down - MARGIN) / height);
     this.scale = Math.min(1, Math.max(leastScale, whole));
-    this.x = (across - width * this.scale) / 2;
+    const middle = first && width * this.scale > across ? first.x + first.width / 2 : width / 2;
+    this.x = across / 2 - middle * this.scale;
     this.y = Math.max(-MARGIN, (down - MARGIN - height * this.scale) / 2);
     this.moveBy(0, 0);
   }

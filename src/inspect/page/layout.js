@@ -85,7 +85,8 @@ function layOut(item, widthOf) {
   ];
   const [left, right] = count > 0 ? [Math.min(...xs), Math.max(...xs)] : [0, 0];
   // The point where edges enter or leave needs no room, unless a box shares its rank.
-  const paddingAt = (end) => (graph.hasNode(end) && halfHeights.get(Math.round(graph.node(end).y)) < 1 ? 0 : PADDING);
+  const isAlone = (end) => halfHeights.get(Math.round(graph.node(end).y)) < 1;
+  const paddingAt = (end) => (!graph.hasNode(end) ? PADDING : isAlone(end) ? 0 : 2 * PADDING);
   const top = HEADER_HEIGHT + paddingAt(count);
   item.width = Math.max(item.width, right - left + 2 * PADDING);
   item.height = top + (graph.graph().height ?? 0) + paddingAt(count + 1);
@@ -98,8 +99,15 @@ function layOut(item, widthOf) {
   for (const edge of item.edges) {
     edge.points = edge.points.map(([x, y]) => [shift + x, top + y]);
     // Outside, edges meet a group in the middle of its top and of its bottom.
-    if (edge.from === count) edge.points.splice(0, 2, [item.width / 2, HEADER_HEIGHT]);
-    if (edge.to === count + 1) edge.points.splice(-2, 2, [item.width / 2, item.height]);
+    const { points, from, to } = edge;
+    if (from === count) {
+      const past = isAlone(from) ? [] : [[points[1][0], top], points[1]];
+      points.splice(0, 2, [item.width / 2, HEADER_HEIGHT], ...past);
+    }
+    if (to === count + 1) {
+      const past = isAlone(to) ? [] : [points.at(-2), [points.at(-2)[0], item.height - paddingAt(to)]];
+      points.splice(-2, 2, ...past, [item.width / 2, item.height]);
+    }
   }
 }
 
