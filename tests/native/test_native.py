@@ -50,6 +50,17 @@ def test_converts_and_verifies():
     assert onnx.load("b.onnx").graph.input[0].type.tensor_type.shape.dim[0].dim_value == 5
 
 
+@pytest.mark.parametrize("program", [PROGRAM, WITHOUT_RUNTIME])
+def test_inspects_and_writes_a_page(program):
+    save("a.onnx", SCALE % 2)
+    save("b.onnx", SCALE % 3)
+    status, changes = run("inspect", "a.onnx", "b.onnx", "--html", "b.html", program=program)
+    assert status == 0
+    assert changes["after"]["memory"]["formula"] == "24*N"
+    assert changes["nodes"][0]["details"] == ["input 1: 2 -> 3"]
+    assert ('"is_first_fault":true' in Path("b.html").read_text()) == (program == PROGRAM)
+
+
 def test_links_no_python():
     assert "python" not in subprocess.check_output(["ldd", PROGRAM], text=True)
 
