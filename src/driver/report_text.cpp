@@ -1,6 +1,7 @@
 #include "driver/report.h"
 #include "driver/targeting.h"
 #include "half/report.h"
+#include "support/phrases.h"
 
 namespace onnxport {
 namespace {
@@ -8,7 +9,6 @@ namespace {
 using Lines = std::vector<std::string>;
 
 constexpr size_t kMostLines = 8;
-constexpr size_t kLongestLine = 200;
 
 std::string size_text(size_t bytes) {
   const auto size = static_cast<double>(bytes);
@@ -17,21 +17,10 @@ std::string size_text(size_t bytes) {
   return fmt::format("{:.1f} kB", size / 1e3);
 }
 
-std::string counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 template <typename File>
 std::string summary(const File& file) {
   return fmt::format("{}, {}, {}", size_text(file.bytes), counted(file.nodes, "node"),
                      file.opset > 0 ? fmt::format("opset {}", file.opset) : "no standard opset");
-}
-
-std::string shortened(const std::string& text) {
-  if (text.size() <= kLongestLine) return text;
-  size_t end = kLongestLine;
-  while (end > 0 && (text[end] & 0xc0) == 0x80) --end;  // not inside a UTF-8 character
-  return text.substr(0, end) + "...";
 }
 
 std::string located(const std::string& text, const Location& where) {

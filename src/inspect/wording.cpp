@@ -1,5 +1,7 @@
 #include "inspect/wording.h"
 
+#include "support/phrases.h"
+
 namespace onnxport {
 namespace inspect {
 namespace {
@@ -7,7 +9,6 @@ namespace {
 using Lines = std::vector<std::string>;
 
 constexpr size_t kMostLines = 12;
-constexpr size_t kLongestLine = 200;
 constexpr size_t kLongestFormula = 72;
 constexpr size_t kWidth = 84;
 
@@ -24,17 +25,6 @@ std::string quantity_text(const Quantity& quantity, std::string_view unit, std::
   if (quantity.formula.size() <= kLongestFormula)
     return fmt::format("{}{}{}", bound, quantity.formula, noun);
   return fmt::format("about {}{}{}", quantity.rough, noun, bound.empty() ? "" : ", or more");
-}
-
-std::string counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::string shortened(const std::string& text) {
-  if (text.size() <= kLongestLine) return text;
-  size_t end = kLongestLine;
-  while (end > 0 && (text[end] & 0xc0) == 0x80) --end;  // not inside a UTF-8 character
-  return text.substr(0, end) + "...";
 }
 
 Lines capped(const Lines& lines) {
