@@ -5,19 +5,24 @@
 
 namespace onnxport {
 
-/// Two zeros, as a vector or a column, given a length of 2 if the check passes and of 3 if not.
+inline bool holds_integers(const Value* x, const Ints& numbers) {
+  return x != nullptr && x->constant && x->type.dtype == DType::Int64 &&
+         x->constant->numel() == std::ssize(numbers) && x->constant->integers() == numbers;
+}
+
+/// A length of 2 if the check passes and of 3 if not, for a vector or a column.
+inline bool is_guard_length(const Node* node) {
+  if (node == nullptr || node->op != "Where" || node->inputs.size() != 3) return false;
+  const Value *right = node->inputs[1], *wrong = node->inputs[2];
+  return (holds_integers(right, {2}) && holds_integers(wrong, {3})) ||
+         (holds_integers(right, {2, 1}) && holds_integers(wrong, {3, 1}));
+}
+
+/// Two zeros that are given such a length.
 inline bool is_guard(const Node& node) {
-  const auto holds = [](const Value* x, const Ints& numbers) {
-    return x != nullptr && x->constant && x->type.dtype == DType::Int64 &&
-           x->constant->numel() == std::ssize(numbers) && x->constant->integers() == numbers;
-  };
-  if ((node.op != "Expand" && node.op != "Reshape") || node.inputs.size() != 2 ||
-      node.outputs.size() != 1 || !holds(node.inputs[0], {0, 0}) || node.inputs[1] == nullptr)
-    return false;
-  const Node* length = node.inputs[1]->producer;
-  if (length == nullptr || length->op != "Where" || length->inputs.size() != 3) return false;
-  const Value *right = length->inputs[1], *wrong = length->inputs[2];
-  return (holds(right, {2}) && holds(wrong, {3})) || (holds(right, {2, 1}) && holds(wrong, {3, 1}));
+  return (node.op == "Expand" || node.op == "Reshape") && node.inputs.size() == 2 &&
+         node.outputs.size() == 1 && holds_integers(node.inputs[0], {0, 0}) &&
+         node.inputs[1] != nullptr && is_guard_length(node.inputs[1]->producer);
 }
 
 }  // namespace onnxport

@@ -1,5 +1,6 @@
 // Rules that replace a node by a constant or by one of its inputs.
 #include "ops/compute.h"
+#include "ops/guard.h"
 #include "passes/rules.h"
 
 namespace onnxport::passes {
@@ -63,6 +64,7 @@ Val cancel_pair(const Op& op) {
 }
 
 Val swap_negated_choice(const Op& op) {
+  if (is_guard_length(op.result()->producer)) return {};
   const Op negation = only_for(op[0], "Not");
   return negation ? op.with({negation[0], op[2], op[1]}) : Val();
 }

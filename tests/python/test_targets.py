@@ -215,3 +215,16 @@ def test_nearest_samples_that_lie_on_an_entry_stay_on_it(tmp_path):
     report = onnxport.convert(path, tmp_path / "b.onnx", target="tensorrt-7.0")
     assert report.verification
     assert (run(report.path, x)[0] == x[..., torch.arange(256) * 60 // 256].numpy()).all()
+
+
+@pytest.mark.parametrize("test", [lambda x: (x <= 0).any(), lambda x: not (x > 0).all()])
+def test_convert_keeps_a_check_of_values(tmp_path, test):
+    def positive(x):
+        if test(x):
+            raise ValueError("not positive")
+        return x.log()
+
+    path = exported(Call(positive), torch.ones(3), tmp_path)
+    onnxport.convert(path, path, verify=False)
+    with pytest.raises(Exception, match="the model fails on these inputs"):
+        run(path, -torch.ones(3))
