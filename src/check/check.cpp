@@ -6,7 +6,6 @@
 #include "check/open_sizes.h"
 #include "ops/schema.h"
 #include "support/faults.h"
-#include "support/phrases.h"
 
 namespace onnxport {
 namespace {
@@ -89,6 +88,11 @@ CheckReport check_file(const std::filesystem::path& path, const Interrupt& inter
     problem.fails_at = fails_at;
   }
   return report;
+}
+
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count == 0 ? "no" : std::to_string(count), noun,
+                     count == 1 ? "" : "s");
 }
 
 }  // namespace
