@@ -31,6 +31,7 @@ PROMPTS = [
     ["Who wrote Hamlet?"],
     ["Summarize: " + STORY * 12, "Is this positive? I loved it!", "def f(x): return x ** 2"],
     ["Traduire en anglais : le chat dort sur le canapé.", "1234567890 !!! ??? ... $$$"],
+    ["Review: " + "terrible " * 60, "什么是机器学习? 🙂", "\n\n<extra_id_0> and <extra_id_1>."],
 ]
 
 

@@ -66,11 +66,6 @@ class Conversion {
     make_writable(model_);
     const Written written = write_model(model_, staging_, interrupt_, options_.largest_single_file);
     check_spares_source(source_, options_.source, staging_, written.has_data_file);
-    if (const fs::path data = fs::path(staging_.destination()) += ".data";
-        written.has_data_file && fs::exists(data))
-      report_.notes.push_back(
-          fmt::format("`{}` was replaced, so copies of the older model that use it no longer work",
-                      data.filename().string()));
     describe_files(written, staging_, options_.destination, report_);
     describe_model(model_, report_);
     if (options_.verify) verify();
@@ -79,6 +74,11 @@ class Conversion {
           .note(options_.verify ? report_.unverified : "`--no-verify` was given too")
           .usage();
     if (is_half_) halve();
+    if (const fs::path data = fs::path(staging_.destination()) += ".data";
+        report_.data_path && fs::exists(data))
+      report_.notes.push_back(
+          fmt::format("`{}` was replaced, so copies of the older model that use it no longer work",
+                      data.filename().string()));
     target_.describe(fitted_, options_.ranges, {}, report_);
     interrupt_();
     staging_.commit();
@@ -118,9 +118,9 @@ class Conversion {
     how.interrupt = interrupt_;
     Simplifier simplifier(model_, facts, how);
     if (runtime_ != nullptr) simplifier.fold_on(*runtime_, staging_);
-    fitted_ =
-        targets::fit(model_, facts, target_.profile(),
-                     {options_.opset, std::ref(simplifier), ranges_of_axes(model_.graph, options_.ranges)});
+    fitted_ = targets::fit(
+        model_, facts, target_.profile(),
+        {options_.opset, std::ref(simplifier), ranges_of_axes(model_.graph, options_.ranges)});
     changed_rounding_ |= simplifier.changed_rounding();
     if (const int after = standard_opset(); after != before && !options_.opset)
       report_.notes.push_back(fmt::format(
@@ -136,16 +136,20 @@ class Conversion {
   }
 
   Verification compare_with_source() {
-    const auto compare = [&](Runtime& chosen) { return editing_.verify(staging_, *runtime_, chosen); };
+    const auto compare = [&](Runtime& chosen) {
+      return editing_.verify(staging_, *runtime_, chosen);
+    };
     try {
       return target_.verified(*runtime_, compare);
     } catch (const Error& error) {
-      if (error.diagnostic.code != "verification-failed" || !fitted_.rebuilt.contains("Resize")) throw;
+      if (error.diagnostic.code != "verification-failed" || !fitted_.rebuilt.contains("Resize"))
+        throw;
     }
     editing_.place_samples_exactly();
     Verification done = target_.verified(*runtime_, compare);
     report_.notes.emplace_back(
-        "ONNX Runtime's nearest Resize rounds away from some entries that samples lie on exactly; the "
+        "ONNX Runtime's nearest Resize rounds away from some entries that samples lie on exactly; "
+        "the "
         "file follows ONNX's definition there, and was compared with the source doing the same");
     return done;
   }

@@ -97,7 +97,10 @@ bool adds_to(const Value* total, const Value* before, int steps = 6) {
 class Tracker {
  public:
   Tracker(const Model& model, const std::vector<Sample>& samples, const Ranges& ranges)
-      : growths_(model.value_count()), are_shares_(model.value_count()), ranges_(ranges) {
+      : growths_(model.value_count()),
+        are_shares_(model.value_count()),
+        are_zeros_(model.value_count()),
+        ranges_(ranges) {
     for (const Sample& sample : samples)
       for (const auto& [name, size] : sample.sizes.sizes()) note_size(Expr::symbol(name), size);
     for (const Value* input : model.graph.inputs) note_axes(*input, samples);
@@ -198,7 +201,7 @@ class Tracker {
   Growth of_result(const Node& node, Work work) const {
     if (const auto sizes = sizes_in(node)) return of(*sizes);
     if (node.op == "Size" || node.op == "NonZero") return count_of(node.inputs[0]);
-    if (is_bounded(node, work)) return {};
+    if (is_bounded(node, work) || are_zeros_[node.outputs[0]->id]) return {};
     const auto all = mapped(operands_of(node), [&](const Value* x) { return of(x); });
     if (all.empty()) return {};
     if (node.op == "Mul") return product_of(all);
@@ -218,6 +221,18 @@ class Tracker {
     if (node.op == "ReduceL2") return times(all[0], terms_of(node), 0.5);
     if (node.op == "ReduceSumSquare") return times(terms_of(node), all[0], 2);
     return fastest(all);
+  }
+
+  /// A check of sizes ties itself to an input through a sum of zeros.
+  bool gives_zeros(const Node& node, Work work) const {
+    const std::vector<Value*> operands = operands_of(node);
+    const auto is_zeros = [&](const Value* x) {
+      return are_zeros_[x->id] ||
+             (x->constant && is_plain(x->type.dtype) && x->constant->numel() < kSmallestWeight &&
+              std::ranges::all_of(x->constant->numbers(), std::logical_not()));
+    };
+    return (work == Work::Moving || node.op == "ReduceSum") && !operands.empty() &&
+           std::ranges::all_of(operands, is_zeros);
   }
 
   void visit_loop(const Node& node) {
@@ -243,6 +258,7 @@ class Tracker {
                                  std::ranges::any_of(operands_of(node), [&](const Value* x) {
                                    return are_shares_[x->id];
                                  }));
+    are_zeros_[node.outputs[0]->id] = gives_zeros(node, work);
     for (const Value* result : node.outputs) {
       growths_[result->id] = result->elements ? of(*result->elements) : of_result(node, work);
       are_shares_[result->id] = gives_shares;
@@ -251,6 +267,7 @@ class Tracker {
 
   std::vector<Growth> growths_;
   std::vector<bool> are_shares_;  // they add up to 1, so a sum that they weigh does not grow
+  std::vector<bool> are_zeros_;
   const Ranges& ranges_;
   std::map<std::string, std::string> labels_;
   /// For each size, the declared largest over the largest that was measured.

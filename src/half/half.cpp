@@ -159,8 +159,10 @@ class Halver {
     const Plan plan = placed(kept);
     const HalfReport hoped = describe(*model_, first, *built(first));
     const HalfReport left = describe(*model_, plan, *built(plan));
-    if (2 * left.half_products <= hoped.half_products &&
-        2 * left.half_weights <= hoped.half_weights)
+    const auto holds = [](size_t now, size_t before) { return before > 0 && 2 * now >= before; };
+    if (hoped.half_products + hoped.half_weights > 0 &&
+        !holds(left.half_products, hoped.half_products) &&
+        !holds(left.half_weights, hoped.half_weights))
       throw refusal(first_miss)
           .note(fmt::format("within it, only {} of {} products could be float16",
                             left.half_products, left.products));

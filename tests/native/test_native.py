@@ -61,6 +61,22 @@ def test_inspects_and_writes_a_page(program):
     assert ('"is_first_fault":true' in Path("b.html").read_text()) == (program == PROGRAM)
 
 
+def test_half_precision_needs_the_runtime():
+    save("a.onnx", "g (float[N,8] x, float[8,8] w) => (float[N,8] y) { y = MatMul(x, w) }")
+    arguments = "convert", "a.onnx", "b.onnx", "--precision", "fp16"
+    precision = run(*arguments)[1]["precision"]
+    assert precision["half_products"] == 1 and 0 < precision["error"] < 2e-3
+    assert code_of(*arguments, program=WITHOUT_RUNTIME) == (2, "no-runtime")
+
+
+def test_half_precision_of_a_saved_program_is_measured_without_pytorch():
+    program = torch.export.export(torch.nn.Linear(8, 8), (torch.ones(2, 8),))
+    torch.export.save(program, "a.pt2")
+    report = run("convert", "a.pt2", "b.onnx", "--precision", "fp16")[1]
+    assert "without PyTorch" in report["unverified"]
+    assert report["precision"]["made_up"] and 0 < report["precision"]["error"] < 2e-3
+
+
 def test_links_no_python():
     assert "python" not in subprocess.check_output(["ldd", PROGRAM], text=True)
 

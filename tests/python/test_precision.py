@@ -12,6 +12,7 @@ import onnxport
 from halving import blindly_cast, error_of, run_in_half
 from onnxport import _cli
 from support import run
+from test_tensorrt import Decoder, build, spans_of
 
 WIDTH = 32
 TOLERANCE = 1e-2
@@ -329,6 +330,33 @@ def test_a_profile_without_any_float16_is_refused(tmp_path):
         halved(Net(plain), tmp_path, target=str(profile))
 
 
+def test_a_check_of_sizes_is_not_taken_for_growth(tmp_path):
+    def checking(net, x):
+        assert x.shape[0] >= 2
+        return plain(net, x)
+
+    path = tmp_path / "full.onnx"
+    onnxport.export(Net(checking), sequence(8), path, shapes={"x": f"T,{WIDTH}"}, target="mnn")
+    report = onnxport.convert(path, tmp_path / "half.onnx", precision="fp16")
+    assert report.precision.half_products == 3
+
+
+@pytest.mark.parametrize("target", ["openvino", "mnn"])
+def test_the_targets_own_runtime_runs_the_file(target, tmp_path):
+    report = halved(Net(residual_stream, (300, 300, 1)), tmp_path, target=target)
+    assert report.fit.ran_on_target and onnxport.check(report.path, target=target).ok
+    assert report.precision.half_weights == report.precision.weights
+
+
+def test_tensorrt_builds_the_file(path):
+    torch.manual_seed(0)
+    options = {"shapes": {"x": "B,3,4*H,4*W"}, "ranges": {"B": (1, 2), "H": (2, 8), "W": (2, 8)}}
+    x = torch.randn(1, 3, 12, 16)
+    report = onnxport.export(Decoder(), x, path, target="tensorrt-11", precision="fp16", **options)
+    assert report.precision.half_products > 0 and onnxport.check(path, target="tensorrt-11").ok
+    build(path, spans_of(report))
+
+
 @pytest.fixture
 def source(tmp_path):
     path = tmp_path / "full.onnx"
@@ -394,3 +422,97 @@ def test_a_torch_type_names_the_precision(source, tmp_path):
 def test_wrong_options(options, message, source, tmp_path):
     with pytest.raises(onnxport.Error, match=message):
         onnxport.convert(source, tmp_path / "m.onnx", **options)
+
+
+def converted(text, folder, opset=17, **options):
+    """Converts a graph in ONNX's text form, which may read the weight `w`."""
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": {opset}, "my": 1]> {text}')
+    weight = np.random.default_rng(0).normal(0, WIDTH**-0.5, (WIDTH, WIDTH)).astype(np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weight, "w"))
+    onnx.save(model, folder / "full.onnx")
+    report = onnxport.convert(
+        folder / "full.onnx", folder / "half.onnx", precision="fp16", **options
+    )
+    onnx.checker.check_model(report.path, full_check=True)
+    return report
+
+
+GRAPHS = {
+    "outputs that repeat, or are inputs": """g (float[N,32] x) => (float[N,32] x, float[N,32] y,
+        float[N,32] z) { y = MatMul(x, w) z = Identity(y) }""",
+    "a sequence": """g (float[4,32] x) => (seq(float[32]) y) {
+        h = MatMul(x, w) y = SplitToSequence<keepdims=0>(h) }""",
+    "random numbers": """g (float[N,32] x) => (float[N,32] y) {
+        noise = RandomNormalLike(x) h = Add(x, noise) y = MatMul(h, w) }""",
+    "a scan that reads an outer value": """g (float[4,32] x) => (float[4,32] y) {
+        h = MatMul(x, w)
+        y = Scan<num_scan_inputs=1, body=b (float[32] row) => (float[32] out) {
+            all = Add(h, row) out = ReduceMax<axes=[0], keepdims=0>(all) }>(x) }""",
+    "a branch in a loop": """g (float[4,32] x) => (float[4,32] y, float[3,4,32] each)
+        <int64 n = {3}, int64 one = {1}, bool go = {1}> {
+        outer = MatMul(x, w)
+        y, each = Loop<body=b (int64 i, bool c, float[4,32] h)
+                => (bool d, float[4,32] k, float[4,32] s) {
+            d = Identity(c) first = Less(i, one) s = MatMul(h, w)
+            k = If<then_branch=t () => (float[4,32] p) { p = MatMul(outer, w) },
+                   else_branch=e () => (float[4,32] q) { q = Tanh(s) }>(first) }>(n, go, x) }""",
+    "a local function": """g (float[N,32] x) => (float[N,32] y) { y = my.layer(x, w) }
+        <domain: "my", opset_import: ["": 17]> layer (a, b) => (c) { c = MatMul(a, b) }""",
+    "integer results": """g (float[N,32] x) => (int64[N] y) {
+        h = MatMul(x, w) y = ArgMax<axis=1, keepdims=0>(h) }""",
+    "zeros of an open size": """g (float[N,32] x) => (float[M,32] y) {
+        h = MatMul(x, w) s = Shape(h) z = ConstantOfShape(s) c = Concat<axis=0>(h, z)
+        y = MatMul(c, w) }""",
+}
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+@pytest.mark.parametrize("half_ports", [False, True])
+def test_graphs_of_every_form(name, half_ports, tmp_path):
+    report = converted(GRAPHS[name], tmp_path, half_ports=half_ports)
+    assert report.precision.half_products == report.precision.products > 0
+    assert report.precision.error < 3e-3
+    full = onnx.load(tmp_path / "full.onnx").graph
+    assert [port.name for port in report.outputs] == [port.name for port in full.output]
+
+
+def test_the_oldest_opset(tmp_path):
+    text = "g (float[N,32] x) => (float[N,32] y) { h = MatMul(x, w) y = Softmax(h) }"
+    assert kept(converted(text, tmp_path, opset=7)) == {"softmax": ["Softmax"]}
+
+
+def test_a_selection_that_rounding_changes_is_refused(tmp_path):
+    text = """g (float[4096,32] x) => (int64[2,M] y) <float level = {0.5}> {
+        h = MatMul(x, w) above = Greater(h, level) y = NonZero(above) }"""
+    with pytest.raises(onnxport.Error, match="cannot meet the tolerance"):
+        converted(text, tmp_path)
+    assert not (tmp_path / "half.onnx").exists()
+
+
+def test_what_cannot_be_run_cannot_be_measured(tmp_path):
+    text = "g (float[N,32] x) => (float[N,32] y) { h = MatMul(x, w) y = my.Unknown(h) }"
+    with pytest.raises(onnxport.Error, match="needs the ranges of values"):
+        converted(text, tmp_path, verify=False)
+    assert not (tmp_path / "half.onnx").exists()
+
+
+def test_weights_in_a_data_file(source, tmp_path):
+    path = tmp_path / "half.onnx"
+    options = ["--precision", "fp16", "--save-as-external-data"]
+    assert _cli.run(["convert", str(source), str(path), *options])[0] == 0
+    assert (tmp_path / "half.onnx.data").stat().st_size < 3 * 4 * WIDTH * WIDTH
+    assert error_of(run(path, sequence(5))[0], Net(positions)(sequence(5))) < TOLERANCE
+
+
+def test_state_stays_in_float32(tmp_path):
+    def remembering(net, x):
+        net.memory.add_(net.a(x).mean(0))
+        return net.b(x + net.memory)
+
+    model = Net(remembering)
+    model.register_buffer("memory", torch.zeros(WIDTH))
+    report = halved(model, tmp_path)
+    assert [port.dtype for port in report.inputs + report.outputs] == ["float32"] * 4
+    x, memory = sequence(5), torch.full((WIDTH,), 1000.25)
+    after = run_in_half(report.path, x, memory)[1]
+    assert np.abs(after - (memory + model.a(x).mean(0)).numpy()).max() < 0.01
