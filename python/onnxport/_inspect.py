@@ -114,8 +114,9 @@ def inspect(
     del fields["ok"]
     if other is not None:
         return Changes(text, printed, **fields)
-    quantities = {name: Quantity(**fields.pop(name)) for name in ("flops", "memory")}
-    return Inspection(text, printed, **fields, **quantities)
+    for name in ("flops", "memory"):
+        fields[name] = Quantity(**fields[name])
+    return Inspection(text, printed, **fields)
 
 
 def _checked(sizes: Mapping[str, int] | None) -> dict[str, int]:
