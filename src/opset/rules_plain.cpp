@@ -1,4 +1,6 @@
 // Common operators from plainer ones, for runtimes that lack them or some of their forms.
+#include <cmath>
+
 #include "opset/rules.h"
 
 namespace onnxport::opset {
@@ -14,11 +16,15 @@ Vals of_floats(Rewrite& n) {
 
 Val relu(Rewrite& /*n*/, Val x) { return maximum(x, 0); }
 Val leaky_relu(Rewrite& n, Val x) { return maximum(x, 0) + minimum(x, 0) * n.number("alpha"); }
-Val elu(Rewrite& n, Val x) { return maximum(x, 0) + (op("Exp", {minimum(x, 0)}) - 1) * n.number("alpha"); }
+Val elu(Rewrite& n, Val x) {
+  return maximum(x, 0) + (op("Exp", {minimum(x, 0)}) - 1) * n.number("alpha");
+}
 Val selu(Rewrite& n, Val x) { return elu(n, x) * n.number("gamma"); }
 Val sigmoid(Rewrite& /*n*/, Val x) { return 1 / (op("Exp", {x * -1}) + 1); }
 Val softsign(Rewrite& /*n*/, Val x) { return x / (op("Abs", {x}) + 1); }
-Val hard_sigmoid(Rewrite& n, Val x) { return minimum(maximum(x * n.number("alpha") + n.number("beta"), 0), 1); }
+Val hard_sigmoid(Rewrite& n, Val x) {
+  return minimum(maximum(x * n.number("alpha") + n.number("beta"), 0), 1);
+}
 Val reciprocal(Rewrite& /*n*/, Val x) { return 1 / x; }
 Val ceiling(Rewrite& /*n*/, Val x) { return op("Floor", {x * -1}) * -1; }
 
@@ -44,9 +50,25 @@ Val instance_norm(Rewrite& n, Val x) {
   return centred / op("Sqrt", {variance + n.number("epsilon")}) * parameter(1) + parameter(2);
 }
 
+/// Only a power of two divides and multiplies with no rounding.
+Vals remainder_by_power_of_two(Rewrite& n) {
+  const Val a = n.any_rank(0), b = n.any_rank(1);
+  const auto is_power = [](double number) {
+    int exponent = 0;
+    return std::abs(std::frexp(number, &exponent)) == 0.5 && exponent > 0;
+  };
+  if (!is_float(a.dtype()) || n.integer("fmod") == 0 || !b->constant ||
+      !std::ranges::all_of(b->constant->numbers(), is_power))
+    return {};
+  const Val size = op("Abs", {a}), divisor = op("Abs", {b});
+  const Val rest = size - op("Floor", {size / divisor}) * divisor;
+  return {where(a < 0, rest * -1, rest)};
+}
+
 Vals smallest_by_largest(Rewrite& n) {
   if (n.attribute<int64_t>("largest", 1) != 0 || !is_float(n.any_rank(0).dtype())) return {};
-  const Vals top = Builder::current().node("TopK", {n.input(0) * -1, n.input(1)}, {{"axis", n.integer("axis")}}, 2);
+  const Vals top = Builder::current().node("TopK", {n.input(0) * -1, n.input(1)},
+                                           {{"axis", n.integer("axis")}}, 2);
   return {top[0] * -1, top[1]};
 }
 
@@ -61,15 +83,18 @@ Vals pad_by_concat(Rewrite& n) {
   const auto& known = n.node.inputs[1]->elements;
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t axis = from_front(axes[i], y.rank());
-    const auto pad = [&](size_t k) { return known && known->at(k).is_constant() ? known->at(k) : pads.at(k); };
+    const auto pad = [&](size_t k) {
+      return known && known->at(k).is_constant() ? known->at(k) : pads.at(k);
+    };
     const Dim before = pad(i), after = pad(axes.size() + i);
     need(before.is_constant() && after.is_constant(), "its pads are not constant");
-    if (before.integer() < 0 || after.integer() < 0)
-      y = slice(y, axis, max(-before, 0), after.integer() < 0 ? after : INT64_MAX);
     Vals parts = {y};
-    if (before.integer() > 0) parts.insert(parts.begin(), expand(value, with(y.shape(), axis, before)));
+    if (before.integer() > 0)
+      parts.insert(parts.begin(), expand(value, with(y.shape(), axis, before)));
     if (after.integer() > 0) parts.push_back(expand(value, with(y.shape(), axis, after)));
     y = concat(parts, axis);
+    if (before.integer() < 0 || after.integer() < 0)
+      y = slice(y, axis, max(-before, 0), after.integer() < 0 ? after : INT64_MAX);
   }
   return {y};
 }
@@ -79,7 +104,8 @@ Vals split_evenly(Rewrite& n) {
   const Val x = n.input(0);
   const int64_t axis = from_front(n.integer("axis"), x.rank());
   const Dim each = ceil_div(x.dim(axis), n.node.outputs.size());
-  return mapped(iota(0, std::ssize(n.node.outputs)), [&](int64_t i) { return slice(x, axis, i * each, (i + 1) * each); });
+  return mapped(iota(0, std::ssize(n.node.outputs)),
+                [&](int64_t i) { return slice(x, axis, i * each, (i + 1) * each); });
 }
 
 Vals tile_by_expand(Rewrite& n) {
@@ -123,6 +149,7 @@ void add_plain_rules(Rules& rules) {
   rules.formula({"Softmax"}, on_last_axis);
   rules.formula({"Softmax"}, of_floats<softmax>);
   rules.formula({"InstanceNormalization"}, of_floats<instance_norm>);
+  rules.formula({"Mod"}, remainder_by_power_of_two);
   rules.formula({"TopK"}, smallest_by_largest);
   rules.formula({"Pad"}, pad_by_concat);
   rules.formula({"Split"}, split_evenly);

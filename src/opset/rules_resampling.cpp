@@ -181,6 +181,43 @@ Vals resample_with(Rewrite& n, Val (*along_axis)(Rewrite&, Val, const Stretch&))
 
 Vals by_gathers(Rewrite& n) { return resample_with(n, resampled); }
 
+/// The tent that one entry spreads over `factor` times as many, sampled at half pixels.
+std::vector<double> tent(int64_t factor) {
+  const int64_t length = 2 * factor - factor % 2;
+  return mapped(iota(0, length), [&](int64_t i) {
+    return 1 - std::abs(static_cast<double>(2 * i + 1 - length)) / static_cast<double>(2 * factor);
+  });
+}
+
+/// Enlarging an image by whole factors needs no tensor of the result's size but the result.
+Vals by_transposed_convolution(Rewrite& n) {
+  constexpr double kLargestFactor = 8;
+  if (!n.has_limits() || n.text("mode") != "linear" || n.text(kCoordinates) != "half_pixel") return {};
+  const Val x = n.input(0);
+  if (x.rank() != 4 || !x.dim(1).is_constant() || !is_float(x.dtype())) return {};
+  Val y = full_precision(x);
+  Ints factors = {1, 1}, crops = {0, 0};
+  for (const Stretch& s : stretches_of(n)) {
+    const double factor = s.growth();
+    if (s.axis < 2 || factor < 2 || factor > kLargestFactor || factor != std::floor(factor)) return {};
+    factors[s.axis - 2] = static_cast<int64_t>(factor);
+    crops[s.axis - 2] = 3 * factors[s.axis - 2] / 2;
+    y = concat({slice(y, s.axis, 0, 1), y, slice(y, s.axis, -1)}, s.axis);
+  }
+  const std::vector<double> rows = tent(factors[0]), columns = tent(factors[1]);
+  const int64_t channels = x.dim(1).integer();
+  std::vector<double> weights;
+  for (int64_t channel = 0; channel < channels; ++channel)
+    for (const double row : rows)
+      for (const double column : columns) weights.push_back(row * column);
+  const Ints kernel = {std::ssize(rows), std::ssize(columns)};
+  const Val filter = Builder::current().constant(Tensor::of(y.dtype(), Ints{channels, 1} + kernel, weights));
+  y = typed("ConvTranspose", {y, filter},
+            {{"group", channels}, {"kernel_shape", kernel}, {"strides", factors}, {"pads", crops + crops}},
+            {y.dtype(), {x.dim(0), channels, x.dim(2) * factors[0], x.dim(3) * factors[1]}});
+  return {cast(y, x.dtype())};
+}
+
 /// Resampling is linear, so its matrix is what it makes of the identity.
 Val times_matrix(Rewrite& n, Val x, const Stretch& s) {
   constexpr int64_t kMostEntries = 1 << 22;
@@ -199,6 +236,7 @@ Vals by_matrices(Rewrite& n) { return resample_with(n, times_matrix); }
 }  // namespace
 
 void add_resampling_rules(Rules& rules) {
+  rules.formula({"Resize"}, by_transposed_convolution);
   rules.formula({"Resize"}, by_gathers);
   rules.formula({"Resize"}, by_matrices);
 }

@@ -36,6 +36,8 @@ CASES = [
     ("Pad", 13, ROWS, "s = Shape(x)  p = Concat <axis = 0> (s, s)  y = Pad(x, p)"),
     ("Pad Mod", 13, ROWS, 'y = Pad <mode = "reflect"> (x, {0, 2, 1, 0, 0, 3})'),
     ("Pad", 13, ROWS, 'y = Pad <mode = "edge"> (x, {0, 2, 1, 0, 0, 3})'),
+    ("Pad", 13, "float[N,3] x", "y = Pad(x, {0, -4, 0, 2}, {@0.5})"),
+    ("Mod", 13, ROWS, "a = Mul(x, {1000.0})  y = Mod <fmod = 1> (a, {-2.0})"),
     ("Mod", 13, "int64[N,W] x", "y = Mod(x, {-3})"),
     ("CumSum", 14, ROWS, "y = CumSum <reverse = 1> (x, {@1})"),
     ("CumSum Loop", 14, "int64[N,W] x", "y = CumSum <exclusive = 1> (x, {@1})"),
@@ -83,6 +85,7 @@ def test_resize_in_every_mode(tmp_path, coordinates, mode):
 @pytest.mark.parametrize(
     "nodes",
     [
+        'y = Resize <mode = "linear"> (x, , {1.0, 1.0, 1.0, 4.0})',
         'y = Resize <mode = "linear", antialias = 1> (x, , {1.0, 1.0, 0.5, 0.5})',
         'y = Resize <mode = "linear", axes = [2, 3], keep_aspect_ratio_policy = "not_larger"> (x, , , {9, 9})',
         'y = Resize <axes = [2, 3], keep_aspect_ratio_policy = "not_smaller"> (x, , , {9, 9})',
