@@ -51,10 +51,7 @@ class _Showing(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        transposes_weight = func is torch.ops.aten.t.default and isinstance(
-            args[0], torch.nn.Parameter
-        )
-        for leaf in () if transposes_weight else tree_leaves(result):
+        for leaf in tree_leaves(result):
             if isinstance(leaf, torch.Tensor):
                 _offer(leaf, self._show, is_weight=False)
         return result

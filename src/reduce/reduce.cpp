@@ -111,7 +111,7 @@ void describe(const Shrinker& shrinker, Reduction& done) {
   done.result.nodes = count_nodes(model->graph);
   for_each_node(model->graph, [&](const Node& node) { ++done.operators[node.op]; });
   for (const auto& [name, tensor] : feed) {
-    done.inputs.push_back({name, {tensor.dtype(), {tensor.shape().begin(), tensor.shape().end()}}});
+    done.inputs.push_back({name, type_of(tensor)});
     if (!numpy_has(tensor.dtype()))
       done.notes.push_back(fmt::format("NumPy has no {}, so `{}` is saved as its bytes",
                                        name_of(tensor.dtype()), name));

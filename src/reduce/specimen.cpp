@@ -13,14 +13,6 @@
 namespace onnxport::reduce {
 namespace {
 
-/// A list of integers this short is taken for a shape, or for part of one.
-constexpr int64_t kMostSizes = 8;
-
-bool holds_sizes(const Tensor& tensor) {
-  return tensor.dtype() == DType::Int64 && tensor.shape().size() <= 1 &&
-         tensor.numel() <= kMostSizes;
-}
-
 /// Whether nothing but the shapes of the inputs has a part in it.
 bool follows_from_shapes(const Value& value) {
   std::unordered_set<const Value*> met;
@@ -122,7 +114,7 @@ Specimen cut_out(const Model& whole, const NodeList& nodes, const Known& known, 
     const Tensor& tensor = feed[i].tensor;
     const bool is_new = !contains(whole.graph.inputs, &original);
     if (original.fallback || (fixed && holds_sizes(tensor) && follows_from_shapes(original))) {
-      input.type = {tensor.dtype(), {tensor.shape().begin(), tensor.shape().end()}};
+      input.type = type_of(tensor);
       input.constant = tensor;
       continue;
     }

@@ -112,6 +112,16 @@ ValueList values_read(const Node& node) {
   return read;
 }
 
+TensorType type_of(const Tensor& tensor) {
+  return {tensor.dtype(), {tensor.shape().begin(), tensor.shape().end()}};
+}
+
+bool holds_sizes(const Tensor& tensor) {
+  constexpr int64_t kMostSizes = 8;
+  return tensor.dtype() == DType::Int64 && tensor.shape().size() <= 1 &&
+         tensor.numel() <= kMostSizes;
+}
+
 bool reads_only_sizes(const Node* node) {
   return node != nullptr && (node->op == "Shape" || node->op == "Size");
 }
@@ -215,10 +225,13 @@ Tensors Runner::run(Model& model, const Feed& feed) const {
 Tensors Runner::compute(const Model& model, const ValueList& wanted, const Known& known) const {
   Part part(model, nodes_for(wanted, known), wanted);
   const Feed feed = part.feed(known);
-  // Given shapes, a runtime may reject a branch that is not taken.
+  // Given shapes, a runtime may reject a branch that is not taken. But it must know a list's
+  // length.
   for (size_t i = 0; i < feed.size(); ++i) {
-    part.model->graph.inputs[i]->type = TensorType::unknown(feed[i].tensor.dtype());
-    part.model->graph.inputs[i]->declared = nullptr;
+    const Tensor& tensor = feed[i].tensor;
+    Value& input = *part.model->graph.inputs[i];
+    input.type = holds_sizes(tensor) ? type_of(tensor) : TensorType::unknown(tensor.dtype());
+    input.declared = nullptr;
   }
   return run(*part.model, feed);
 }

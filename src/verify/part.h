@@ -11,6 +11,10 @@ using NodeList = std::vector<const Node*>;
 using ValueList = std::vector<const Value*>;
 using Known = std::unordered_map<const Value*, Tensor>;
 
+TensorType type_of(const Tensor& tensor);
+/// Whether it is a list of integers so short that it may be a shape, or part of one.
+bool holds_sizes(const Tensor& tensor);
+
 /// What the node and its bodies take from around it, each once.
 ValueList values_read(const Node& node);
 /// Whether its result says nothing about the values that it reads.

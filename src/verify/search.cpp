@@ -116,8 +116,11 @@ class Search {
     // A slight difference must not hide a large one that comes after it.
     std::ranges::stable_partition(suspects,
                                   [&](const Suspect& each) { return each.error > kJump * level_; });
-    for (size_t examined = 0; const Suspect& suspect : suspects) {
-      if (examined++ == kMostExamined)
+    std::set<size_t> examined;
+    for (const Suspect& suspect :
+         suspects + find_faded_suspects(file_, reference_, pairs_, *wrong_, level_)) {
+      if (!examined.insert(suspect.shown_by).second) continue;
+      if (examined.size() > kMostExamined)
         throw Error("too-large", "rounding grows in more than {} places", kMostExamined);
       const std::optional<Alone> alone = run_alone(suspect);
       if (!alone || alone->is_wrong) return at_fault(suspect, alone);

@@ -9,6 +9,7 @@ namespace {
 
 /// After each suspect, the search goes on for errors that are this many times as large.
 constexpr double kNextLevel = 3;
+constexpr int kMostHalvings = 6;
 
 /// Whether its result can be right although much of what it reads is wrong.
 bool selects(const Node* node) {
@@ -56,7 +57,8 @@ class Reading {
     suspect.choices = nodes.size();
     // A product without its bias can be nearer to the reference's sum than a wrong sum is.
     for (const size_t i : tainted)
-      if (!pairs_[i] && contains(file_[i].reads, first)) choices.push_back(i);
+      if (!pairs_[i] && file_[i].node() != nullptr && contains(file_[i].reads, first))
+        choices.push_back(i);
     blame_stray_weight(choices, suspect);
     return suspect;
   }
@@ -94,42 +96,44 @@ class Reading {
     return choices;
   }
 
-  const Value* stray_weight_of(size_t i) const {
+  /// A weight of the node that the reference lacks: as it is or, with `in_any_order`, even so.
+  const Value* stray_weight_of(size_t i, bool in_any_order) const {
     for (const size_t read : file_[i].reads) {
-      if (!file_[read].is_weight || agrees_exactly(read)) continue;
+      if (!file_[read].is_weight || (pairs_[read] && pairs_[read]->error == 0)) continue;
       const Sketch& weight = file_[read].sketch;
       bool is_comparable = false, is_there = false;
       for (const Sighting& other : reference_) {
         is_comparable |= other.is_weight && other.sketch.dtype() == weight.dtype();
-        is_there |= other.sketch.has_elements_of(weight);
+        is_there |= in_any_order && other.sketch.has_elements_of(weight);
       }
       if (is_comparable && !is_there) return file_[read].value;
     }
     return nullptr;
   }
 
-  bool agrees_exactly(size_t i) const { return pairs_[i] && pairs_[i]->error == 0; }
-
-  /// Weights that were folded together are not in the reference either, and right nodes show that.
-  bool has_folded_weights(const std::string& op) const {
-    for (size_t i = 0; i < file_.size(); ++i)
-      if (file_[i].node() != nullptr && file_[i].node()->op == op && is_cleared(i) &&
-          stray_weight_of(i) != nullptr)
-        return true;
-    return false;
+  /// Weights that were folded or reordered are not in the reference either, as right nodes show.
+  bool are_strays_usual(const std::string& op, bool in_any_order) const {
+    bool has_precedent = false;
+    for (size_t i = 0; i < file_.size(); ++i) {
+      if (file_[i].node() == nullptr || file_[i].node()->op != op || !is_cleared(i)) continue;
+      if (stray_weight_of(i, in_any_order) != nullptr) return true;
+      has_precedent = true;
+    }
+    return !has_precedent && !in_any_order;
   }
 
   void blame_stray_weight(const std::vector<size_t>& choices, Suspect& suspect) const {
-    for (const size_t i : choices) {
-      const Value* weight = file_[i].node() != nullptr ? stray_weight_of(i) : nullptr;
-      if (weight == nullptr || !file_[i].node()->bodies.empty() ||
-          has_folded_weights(file_[i].node()->op))
-        continue;
-      suspect.cause = i;
-      suspect.choices = 1;
-      suspect.stray_weight = weight;
-      return;
-    }
+    for (const bool in_any_order : {true, false})
+      for (const size_t i : choices) {
+        const Node* node = file_[i].node();
+        const Value* weight = stray_weight_of(i, in_any_order);
+        if (weight == nullptr || !node->bodies.empty() || are_strays_usual(node->op, in_any_order))
+          continue;
+        suspect.cause = i;
+        suspect.choices = 1;
+        suspect.stray_weight = weight;
+        return;
+      }
   }
 
   const Run& file_;
@@ -149,6 +153,17 @@ std::vector<Suspect> find_suspects(const Run& file, const Run& reference, const 
   for (level = std::min(level, last / kNextLevel); level < last;) {
     suspects.push_back(Reading(file, reference, pairs, level).first_before(wrong));
     level = kNextLevel * suspects.back().error;
+  }
+  return suspects;
+}
+
+std::vector<Suspect> find_faded_suspects(const Run& file, const Run& reference, const Pairs& pairs,
+                                         size_t wrong, double level) {
+  std::vector<Suspect> suspects;
+  for (int halvings = 1; halvings <= kMostHalvings; ++halvings) {
+    const double lower = std::ldexp(level, -halvings);
+    const Suspect found = Reading(file, reference, pairs, lower).first_before(wrong);
+    if (found.error > level && kNextLevel * found.error_before <= lower) suspects.push_back(found);
   }
   return suspects;
 }

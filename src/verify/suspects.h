@@ -23,4 +23,8 @@ struct Suspect {
 std::vector<Suspect> find_suspects(const Run& file, const Run& reference, const Pairs& pairs,
                                    size_t wrong, double level);
 
+/// The rises whose error falls below `level` on the way, but stays well above what it was before.
+std::vector<Suspect> find_faded_suspects(const Run& file, const Run& reference, const Pairs& pairs,
+                                         size_t wrong, double level);
+
 }  // namespace onnxport

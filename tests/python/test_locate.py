@@ -91,6 +91,14 @@ def test_rounding_that_grew_is_not_called_a_fault(differing):
     assert says(error, "this is rounding that grew")
 
 
+def test_a_fault_that_fades_and_comes_back_is_not_called_rounding(differing):
+    def model(operator):
+        nodes = f"[step] d = {operator}(x)  moved = Add(far, d)  y = Sub(moved, far)"
+        return parsed(f"g (float[64] x) => (float[64] y) {{ {nodes} }}", far=4e4 * floats(64))
+
+    assert named(differing(model("Tanh"), model("Softsign"))) == "step"
+
+
 @pytest.mark.parametrize(
     ("size", "finding"), [([2, 3, 4], "that cannot run"), ([-1, 3, 2], "gives float32[4, 3, 2]")]
 )
