@@ -125,16 +125,19 @@ std::string build_command(const std::string& form, const Ranges& ranges, const P
   const std::map<std::string, std::function<std::string()>> fields = {
       {"{file}", [&] { return path_word(report.path); }},
       {"{stem}", [&] { return path_word(std::filesystem::path(report.path).replace_extension()); }},
+      {"{strongly_typed}", [&] { return report.half ? "--stronglyTyped" : ""; }},
       {"{shapes}", [&] { return ShapeProfile(ranges, usual, report).flags(); }},
       {"{typed_shapes}", [&] { return typed_shapes(report.inputs); }}};
   std::string command;
   for (std::string_view rest = form; !rest.empty();) {
     const auto field = std::ranges::find_if(
         fields, [&](const auto& each) { return rest.starts_with(each.first); });
-    command += field != fields.end() ? field->second() : std::string(1, rest[0]);
+    const std::string text = field != fields.end() ? field->second() : std::string(1, rest[0]);
+    if (text.empty() && command.ends_with(' ')) command.pop_back();
+    command += text;
     rest.remove_prefix(field != fields.end() ? field->first.size() : 1);
   }
-  return command.substr(0, command.find_last_not_of(' ') + 1);
+  return command;
 }
 
 }  // namespace onnxport

@@ -228,3 +228,9 @@ def test_convert_keeps_a_check_of_values(tmp_path, test):
     onnxport.convert(path, path, verify=False)
     with pytest.raises(Exception, match="the model fails on these inputs"):
         run(path, -torch.ones(3))
+
+
+def test_the_build_command_keeps_the_types_of_a_half_file(path):
+    options = {"target": "tensorrt-10", "precision": "fp16"}
+    report = onnxport.export(torch.nn.Linear(64, 64), torch.randn(2, 64), path, **options)
+    assert report.fit.build.split(" ")[2] == "--stronglyTyped"
