@@ -73,7 +73,9 @@ def load(graph: onnx.GraphProto, opset: int, ir_version: int = 8) -> None:
 def loads(opset: int, ir_version: int) -> bool:
     x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1]) for name in "xy")
     try:
-        load(helper.make_graph([helper.make_node("Neg", "x", "y")], "g", [x], [y]), opset, ir_version)
+        load(
+            helper.make_graph([helper.make_node("Neg", "x", "y")], "g", [x], [y]), opset, ir_version
+        )
     except (state.Fail, state.InvalidArgument):
         return False
     return True

@@ -64,7 +64,13 @@ def test_an_operator_is_rebuilt(tmp_path, lacking, opset, inputs, nodes, fixed):
     assert not operators_in(graph) & set(lacking.split())
 
 
-COORDINATES = ["half_pixel", "pytorch_half_pixel", "half_pixel_symmetric", "asymmetric", "align_corners"]
+COORDINATES = [
+    "half_pixel",
+    "pytorch_half_pixel",
+    "half_pixel_symmetric",
+    "asymmetric",
+    "align_corners",
+]
 FILTERS = [
     *(f'mode = "nearest", nearest_mode = "{m}"' for m in ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]),
     'mode = "linear"', 'mode = "cubic"', 'mode = "cubic", exclude_outside = 1, cubic_coeff_a = -0.5',
@@ -76,7 +82,9 @@ EXTENTS = [", {1.0, 1.0, 2.0, 3.0}", ", {1.0, 1.0, 0.6, 1.7}", ", , s"]
 def test_resize_in_every_mode(tmp_path, coordinates, mode):
     gathering = without(tmp_path, "Resize")
     multiplying = without(tmp_path, "Resize", "Gather", "Slice", name="small", fixed_sizes=True)
-    for extent, (target, fixed) in itertools.product(EXTENTS, [(gathering, False), (multiplying, True)]):
+    for extent, (target, fixed) in itertools.product(
+        EXTENTS, [(gathering, False), (multiplying, True)]
+    ):
         nodes = f"""h = Shape <end = 2> (x)  s = Concat <axis = 0> (h, {{1, 12}})
             y = Resize <{mode}, coordinate_transformation_mode = "{coordinates}"> (x, {extent})"""
         assert_rebuilt(tmp_path, 19, IMAGE, nodes, target, fixed=fixed)

@@ -79,14 +79,31 @@ def test_an_old_onnx_runtime_gets_its_opset_and_ir_version(relu, tmp_path):
 
 
 def test_a_profile_extends_another_beside_it(relu, tmp_path):
-    row = {"id": "no-relu", "operators": "Relu", "reason": "it leaks", "silent": True, "source": "a"}
-    text = json.dumps({"extends": "tensorrt-8.6", "limits": [row], "sources": {"a": "a bench"}}, indent=1)
-    (tmp_path / "base.json").write_bytes(b"\xef\xbb\xbf// mine\r\n" + text.replace("\n", "\r\n").encode())
+    row = {
+        "id": "no-relu",
+        "operators": "Relu",
+        "reason": "it leaks",
+        "silent": True,
+        "source": "a",
+    }
+    text = json.dumps(
+        {"extends": "tensorrt-8.6", "limits": [row], "sources": {"a": "a bench"}}, indent=1
+    )
+    (tmp_path / "base.json").write_bytes(
+        b"\xef\xbb\xbf// mine\r\n" + text.replace("\n", "\r\n").encode()
+    )
     opset, leak = onnxport.check(relu, profile(tmp_path, extends="base.json")).problems
     assert "npu would refuse the file: it takes opsets 9 to 17" in opset.message
-    assert (leak.code, leak.silent, leak.mendable, leak.op) == ("wrong-on-target", True, True, "Relu")
+    assert (leak.code, leak.silent, leak.mendable, leak.op) == (
+        "wrong-on-target",
+        True,
+        True,
+        "Relu",
+    )
     assert leak.notes == ["source: a bench"]
-    assert onnxport.check(relu, profile(tmp_path, extends="base.json", lifts="no-relu", opsets=[9, 22])).ok
+    assert onnxport.check(
+        relu, profile(tmp_path, extends="base.json", lifts="no-relu", opsets=[9, 22])
+    ).ok
 
 
 @pytest.mark.parametrize(
@@ -123,7 +140,9 @@ def test_check_tells_silent_from_refused_and_mendable_from_not(tmp_path):
     (silent,) = onnxport.check(path, "tensorrt-10").problems
     assert (silent.op, silent.silent, silent.mendable) == ("GridSample", True, True)
     status, text = command("check", path, "--target", "tensorrt-7.2", "--json")
-    found = {each["op"]: (each["silent"], each["mendable"]) for each in json.loads(text)["diagnostics"]}
+    found = {
+        each["op"]: (each["silent"], each["mendable"]) for each in json.loads(text)["diagnostics"]
+    }
     assert status == 1
     assert found == {None: (False, True), "GridSample": (False, True), "NonZero": (False, False)}
 
@@ -137,7 +156,9 @@ def test_convert_prefers_the_opset_in_which_the_operator_is_right(tmp_path):
 
 
 def test_a_refusal_names_the_line_and_the_nearest_target(tmp_path):
-    found = refusal(exported, Call(lambda x: x[x > 0]), torch.randn(4), tmp_path, target="tensorrt-7.0")
+    found = refusal(
+        exported, Call(lambda x: x[x > 0]), torch.randn(4), tmp_path, target="tensorrt-7.0"
+    )
     assert found.code == "unfit-for-target"
     assert "x[x > 0]" in found.location.text
     assert found.help == "use the target `tensorrt-8.6`"
@@ -145,7 +166,7 @@ def test_a_refusal_names_the_line_and_the_nearest_target(tmp_path):
 
 
 def test_a_refusal_names_the_fixed_sizes_that_work(tmp_path):
-    model = Call(lambda x: F.interpolate(x, scale_factor=2, mode="bilinear"))
+    model = Call(lambda x: F.interpolate(x, scale_factor=2, mode="bicubic"))
     x, target = torch.randn(1, 2, 5, 6), without(tmp_path, "Resize", "Gather")
     found = refusal(exported, model, x, tmp_path, shapes={"x": "1,2,H,W"}, target=target)
     assert "fixed sizes, such as H=5 W=6" in found.help
@@ -185,7 +206,9 @@ def test_each_form_of_guard_fails_loudly(tmp_path, guard):
 
 def test_a_target_with_no_guard_is_told_the_requirements_or_refused(tmp_path):
     path, target = tmp_path / "m.onnx", profile(tmp_path, guard="none")
-    report = onnxport.export(Call(torch.sin), torch.randn(4), path, shapes={"x": "2*N"}, target=target)
+    report = onnxport.export(
+        Call(torch.sin), torch.randn(4), path, shapes={"x": "2*N"}, target=target
+    )
     assert set(count_operators(path)) <= {"Sin", "Identity"}
     assert "its caller must" in report.notes[0]
 
