@@ -59,6 +59,19 @@ void drop_consequences(Findings& found) {
   });
 }
 
+void add_frozen_sizes(Model& model, const Outlines& outlines, const Interrupt& interrupt,
+                      CheckReport& report) {
+  try {
+    for (const auto& [finding, is_warning, fails_at] : check::check_open_sizes(model, interrupt)) {
+      Problem& problem = report.problems.emplace_back(outlines.problem_from(finding));
+      problem.is_warning = is_warning;
+      problem.fails_at = fails_at;
+    }
+  } catch (const Error& error) {  // as when a formula outgrows 64 bits
+    report.notes.push_back(fmt::format("the open sizes could not be followed: {}", error.what()));
+  }
+}
+
 CheckReport check_file(const std::filesystem::path& path, const Interrupt& interrupt) {
   Findings found;
   const Loaded loaded = read_model(path, interrupt, &found);
@@ -82,11 +95,7 @@ CheckReport check_file(const std::filesystem::path& path, const Interrupt& inter
     return finding.node != nullptr ? finding.node->id + 1 : 0;
   });
   report.problems = mapped(found, [&](const Finding& each) { return outlines.problem_from(each); });
-  for (const auto& [finding, is_warning, fails_at] : check::check_open_sizes(model, interrupt)) {
-    Problem& problem = report.problems.emplace_back(outlines.problem_from(finding));
-    problem.is_warning = is_warning;
-    problem.fails_at = fails_at;
-  }
+  add_frozen_sizes(model, outlines, interrupt, report);
   return report;
 }
 

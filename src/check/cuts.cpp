@@ -11,9 +11,12 @@ struct Cut {
   size_t axis;  // of the node's input
   Dim size;
   int64_t constant;
+  /// A constant after the rest of an axis makes blocks, as for patches. One before it hides it.
+  bool hides_the_axis = false;
 
   /// Whether a value with this axis follows the size again.
   bool is_undone_by(Dim other) const {
+    if (hides_the_axis) return other == size;
     const auto is_own = [&](Dim symbol) { return contains(size.symbols(), symbol); };
     if (std::ranges::none_of(other.symbols(), is_own)) return false;
     // A Reshape loses no elements: it spills the size into another axis.
@@ -46,7 +49,9 @@ std::vector<Cut> reshaped(const Node& node, const Dims& from, const Dims& to,
       if (size.is_constant() || !result.is_constant()) break;
       // A new axis of 1 is how a row or a column is made, unless it takes the place of the batch.
       if (result == 1 && !(axis == 0 && !from_back && is_batch(size))) break;
-      cuts.push_back({&node, axis, size, result.integer()});
+      const bool divides = result.integer() > 1 && floor_div(size, result) * result == size;
+      if (divides) break;
+      cuts.push_back({&node, axis, size, result.integer(), !from_back});
     }
   }
   return cuts;

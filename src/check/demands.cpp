@@ -41,7 +41,8 @@ bool is_tractable(Expr e) { return !is_anonymous(e) && e.symbols().size() <= kMo
 
 /// ONNX Runtime does not compare the shape of an empty part with the others.
 bool joins_an_empty_part(const Node& node) {
-  return node.op == "Concat" && std::ranges::any_of(node.inputs, [](const Value* part) {
+  return node.op == "Concat" && is_current(node) &&
+         std::ranges::any_of(node.inputs, [](const Value* part) {
            return part != nullptr && contains(part->type.shape, Dim(0));
          });
 }

@@ -164,6 +164,10 @@ SOUND = {
         three=(3,),
     ),
     "heads": graph(TOKENS, "y = Reshape(x, sizes)", sizes=[-1, 2, 4]),
+    "a row": graph("float[N] x", "y = Reshape(x, sizes)", 2, sizes=[1, -1]),
+    "two halves": graph(
+        TOKENS, "a = Concat<axis=1>(x, x) y = Reshape(a, sizes)", 4, sizes=[0, 2, -1, 8]
+    ),
     "a column": graph(TOKENS, "y = Reshape(x, sizes)", 2, sizes=[-1, 1]),
     "a pool": graph(IMAGE, "y = GlobalAveragePool(x)", 4),
     "a node that nothing needs": graph(TOKENS, "a = Add(x, table) y = Neg(x)", table=(16, 8)),
@@ -203,6 +207,10 @@ CUT = {
     "tokens that spill into the batch": (
         graph("float[B,4,N] x", "y = Reshape(x, sizes)", 4, sizes=[-1, 4, 4, 4]),
         ("y", "`x.shape[2]`", [1, 4, 32], (2, 4, 4, 4)),
+    ),
+    "a batch that spills into the features": (
+        graph("float[B,6] x", "y = Reshape(x, sizes)", 2, sizes=[2, -1]),
+        ("y", "`x.shape[0]`", [4, 6], (2, 12)),
     ),
     "a batch of one": (
         graph(TOKENS, "y = Reshape(x, sizes)", sizes=[1, -1, 8]),
@@ -253,6 +261,21 @@ def test_the_command_fails_and_gives_the_size_as_data(path):
     [problem] = json.loads(out)["diagnostics"]
     assert (status, problem["op"]) == (1, "Add")
     assert not runs_at(model, problem["fails_at"])
+
+
+def test_damaged_bytes_get_a_verdict(path):
+    choices, verdicts = random.Random(0), set()
+    for model, _ in [*FROZEN.values(), *CUT.values()]:
+        whole = model.SerializeToString()
+        for _ in range(40 if len(whole) < 2000 else 0):
+            damaged = bytearray(whole)
+            damaged[choices.randrange(len(damaged))] = choices.choice([0, 1, 2, 7, 64, 127, 255])
+            path.write_bytes(damaged)
+            try:
+                verdicts.add(onnxport.check(path).ok)
+            except onnxport.Error as error:
+                assert error.diagnostics[0].usage, error
+    assert verdicts == {True, False}
 
 
 def random_chain(choices):
