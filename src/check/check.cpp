@@ -104,6 +104,31 @@ std::string counted(size_t count, std::string_view noun) {
                      count == 1 ? "" : "s");
 }
 
+/// A target objects to each layer of a model for the same reason, which is said once.
+std::vector<Problem> grouped(const std::vector<Problem>& problems) {
+  constexpr int64_t kMostNamed = 5;
+  std::vector<Problem> groups;
+  std::map<std::string, size_t> places;
+  std::map<size_t, std::vector<std::string>> others;
+  for (const Problem& problem : problems) {
+    const Diagnostic& said = problem.diagnostic;
+    if (problem.is_mendable && !problem.op.empty()) {
+      const std::string kind =
+          problem.op + said.message.substr(said.message.rfind(": ")) + said.help;
+      if (const auto [entry, is_new] = places.emplace(kind, groups.size()); !is_new) {
+        others[entry->second].push_back("`" + problem.node + "`");
+        continue;
+      }
+    }
+    groups.push_back(problem);
+  }
+  for (const auto& [place, names] : others)
+    groups[place].diagnostic.notes.push_back(fmt::format(
+        "the same goes for {} more: {}{}", names.size(), join(part(names, 0, kMostNamed)),
+        std::ssize(names) > kMostNamed ? ", ..." : ""));
+  return groups;
+}
+
 }  // namespace
 
 CheckReport check_model(const std::filesystem::path& path, const Interrupt& interrupt) {
@@ -117,7 +142,7 @@ std::string to_text(const Problem& problem) {
 
 std::string to_text(const CheckReport& report) {
   std::string out;
-  for (const Problem& problem : report.problems) out += to_text(problem) + "\n";
+  for (const Problem& problem : grouped(report.problems)) out += to_text(problem) + "\n";
   const size_t warnings = std::ranges::count_if(report.problems, &Problem::is_warning);
   out += printable(fmt::format("Checked {}{}: {}{} in {}", report.path.string(),
                                report.target.empty() ? "" : " for " + report.target,

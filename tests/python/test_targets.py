@@ -147,6 +147,14 @@ def test_check_tells_silent_from_refused_and_mendable_from_not(tmp_path):
     assert found == {None: (False, True), "GridSample": (False, True), "NonZero": (False, False)}
 
 
+def test_check_gives_each_reason_once(tmp_path):
+    text = "g (float[2] x) => (float[2] y) { a = Relu(x)  b = Relu(a)  y = Relu(b) }"
+    report = onnxport.check(saved(parsed(text), tmp_path / "a.onnx"), without(tmp_path, "Relu"))
+    assert len(report.problems) == 3
+    assert str(report).count("it has no Relu") == 1
+    assert "the same goes for 2 more: `b`, `y`" in str(report)
+
+
 def test_convert_prefers_the_opset_in_which_the_operator_is_right(tmp_path):
     path = saved(parsed(SAMPLE, 20), tmp_path / "a.onnx")
     report = onnxport.convert(path, tmp_path / "b.onnx", target="tensorrt-10")
@@ -232,7 +240,8 @@ def test_a_size_that_float32_gets_wrong_is_refused_where_there_is_no_float64(tmp
 
 def test_nearest_samples_that_lie_on_an_entry_stay_on_it(tmp_path):
     text = """g (float[1,1,2,60] x) => (float[1,1,2,256] y) <int64[4] sizes = {1, 1, 2, 256}> {
-        y = Resize <nearest_mode = "floor", coordinate_transformation_mode = "asymmetric"> (x, , , sizes)
+        y = Resize <nearest_mode = "floor", coordinate_transformation_mode = "asymmetric">
+            (x, , , sizes)
     }"""
     path, x = saved(parsed(text, 13), tmp_path / "a.onnx"), torch.randn(1, 1, 2, 60)
     report = onnxport.convert(path, tmp_path / "b.onnx", target="tensorrt-7.0")
