@@ -93,6 +93,18 @@ Vals indices_from_start(Rewrite& n) {
                  part(n.operands(), 2));
 }
 
+/// In a volume of one layer, only zero padding between the corners tells the depths apart.
+Vals sample_only_layer(Rewrite& n) {
+  const Val x = n.input(0), grid = n.input(1);
+  if (x.rank() != 5 || x.dim(2) != 1 || n.text("mode") == "cubic" ||
+      (n.text("padding_mode") == "zeros" && n.integer("align_corners") == 0))
+    return {};
+  const Val points =
+      reshape(slice(grid, 4, 0, 2), {grid.dim(0), grid.dim(1) * grid.dim(2), grid.dim(3), 2});
+  const Val y = op("GridSample", {squeeze(x, 2), points}, n.node.attributes);
+  return {reshape(y, part(x.shape(), 0, 2) + part(grid.shape(), 1, 4))};
+}
+
 Vals negative(Rewrite& n) { return {n.any_rank(0) * -1}; }
 
 Vals magnitude(Rewrite& n) {
@@ -128,6 +140,7 @@ void add_form_rules(Rules& rules) {
   rules.formula({"Gemm"}, with_zero_bias);
   rules.formula({"GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool"}, global_pool);
   rules.formula({"Gather", "GatherElements", "GatherND", "ScatterElements"}, indices_from_start);
+  rules.formula({"GridSample"}, sample_only_layer);
   rules.formula({"Neg"}, negative);
   rules.formula({"Abs"}, magnitude);
   rules.formula({"Sign"}, sign);

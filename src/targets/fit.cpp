@@ -78,7 +78,6 @@ class Fitter {
       refuse(sizes_that_need_doubles(model_, declared_ranges(), facts_), facts_);
       narrow_doubles(model_, done_.notes);
     }
-    widen_bytes(model_, limits);
     remove_dead_nodes(model_);
     Facts declared(how_.ranges, facts_.point());
     for (const auto& [name, range] : how_.ranges) declared.assign(Expr::symbol(name), range.low);
@@ -87,6 +86,10 @@ class Fitter {
         break;
       simplify();
     }
+    if (profile_.checks_both_sides)
+      protect_idle_sides(model_, how_.ranges.empty() ? facts_ : declared);
+    widen_bytes(model_, limits);
+    remove_dead_nodes(model_);
     lower(limits);
   }
 

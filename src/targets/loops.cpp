@@ -15,6 +15,7 @@ using Values = std::vector<Value*>;
 constexpr size_t kMostUnrolledNodes = 1'000'000;
 
 std::optional<int64_t> known_number(const Value* x) {
+  while (x->producer != nullptr && x->producer->op == "Identity") x = x->producer->inputs.at(0);
   if (x->constant && x->constant->numel() == 1) return x->constant->integers()[0];
   if (x->elements && x->elements->size() == 1 && x->elements->front().is_constant())
     return x->elements->front().integer();

@@ -51,6 +51,8 @@ struct Profile {
   std::optional<int> opset;
   std::optional<int64_t> ir_version;
   bool fixed_sizes = false;
+  /// Whether it demands valid shapes also in the side of an If that is not taken.
+  bool checks_both_sides = false;
   /// Whether a type with no kernel may stay, since another device may have one.
   bool is_lenient = false;
   Guard guard = Guard::Expand;
@@ -67,7 +69,7 @@ struct Profile {
   /// Whether it asks more of a file than an opset and element types.
   bool is_particular() const {
     return only || !removed.empty() || !limits.empty() || !is_lenient || fixed_sizes ||
-           guard != Guard::Expand;
+           checks_both_sides || guard != Guard::Expand;
   }
 };
 

@@ -32,7 +32,8 @@ auto within(const std::string& place, const Read& read) {
   try {
     return read();
   } catch (Error& error) {
-    throw contains(error.diagnostic.notes, "in " + place) ? std::move(error) : error.note("in " + place);
+    throw contains(error.diagnostic.notes, "in " + place) ? std::move(error)
+                                                          : error.note("in " + place);
   } catch (const Json::exception& error) {
     const std::string_view text = error.what();
     throw Error("bad-profile", "{}", text.substr(text.find("] ") + 2)).note("in " + place);
@@ -191,6 +192,7 @@ void read_settings(const Json& given, Profile& profile) {
   read_field(given, "title", profile.title);
   read_field(given, "build", profile.build);
   read_field(given, "fixed_sizes", profile.fixed_sizes);
+  read_field(given, "checks_both_sides", profile.checks_both_sides);
   read_field(given, "lenient", profile.is_lenient);
   with_field(given, "runtime", [&](const Json& name) {
     const Words known = {"onnxruntime", "openvino", "mnn", "ncnn", "tensorrt", ""};
@@ -214,8 +216,8 @@ void read_settings(const Json& given, Profile& profile) {
 Profile read_object(const Json& given, const std::string& name,
                     const std::function<Profile(const std::string&)>& base) {
   check_fields(given, {"name", "title", "extends", "runtime", "opsets", "opset", "ir_version",
-                       "fixed_sizes", "lenient", "guard", "build", "operators", "types", "limits",
-                       "lifts", "sources", "source"});
+                       "fixed_sizes", "checks_both_sides", "lenient", "guard", "build", "operators",
+                       "types", "limits", "lifts", "sources", "source"});
   Profile profile{.first_opset = opset::kOldest, .last_opset = newest_opset()};
   with_field(given, "extends",
              [&](const Json& other) { profile = base(other.get<std::string>()); });

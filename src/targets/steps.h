@@ -28,6 +28,9 @@ bool remove_branches(Model& model, Facts& declared, const ProfileLimits& limits,
 /// The same for Loops whose number of passes is known.
 bool unroll_loops(Model& model, const ProfileLimits& limits);
 
+/// Keeps the shapes in each side of an If valid also at sizes where the other side is taken.
+void protect_idle_sides(Model& model, Facts& facts);
+
 /// What else would work for the nodes that have no form on `profile`; may be empty.
 std::string advice(Model& model, Facts& facts, const Profile& profile, int opset,
                    const std::vector<opset::Failure>& failures);

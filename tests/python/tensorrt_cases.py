@@ -1,6 +1,5 @@
 """Nodes that some TensorRT refuses or gets wrong. Each is a graph of opset 19 unless it says so."""
 
-FIXED_IMAGE = "(float[1, 2, 3, 5] x) => (float[] y)"
 IMAGE = "(float[1, 2, H, 5] x) => (float[] y)"
 MATRIX = "(float[N, 4] x) => (float[] y)"
 INTEGERS = "(int64[N, 4] x) => (int64[] y)"
@@ -51,7 +50,11 @@ REFUSED = {
 MISREAD = {
     "sampling by its new name": """(float[1, 2, H, 5] x, float[1, 3, 3, 2] at) => (float[] y) {
         y = GridSample<mode = "linear">(x, at) }, 20""",
-    "scale that rounds": f"""{FIXED_IMAGE} <float[4] s = {{1, 1, 1.5, 1.5}}> {{
+    "sampling one layer": """(float[1, 2, 1, H, 5] x, float[1, 2, N, 3, 3] at) => (float[] y) {
+        y = GridSample<padding_mode = "border">(x, at) }, 20""",
+    "sampling a volume": """(float[1, 2, T, 4, 5] x, float[1, 2, N, 3, 3] at) => (float[] y) {
+        y = GridSample(x, at) }, 20""",
+    "scale that rounds": f"""{IMAGE} <float[4] s = {{1, 1, 1.5, 1.5}}> {{
         y = Resize<mode = "linear">(x, , s) }}""",
     "window in the padding": f"""{IMAGE} {{
         y = MaxPool<kernel_shape = [2, 2], strides = [2, 2], pads = [1, 1, 1, 1], ceil_mode = 1>(x)

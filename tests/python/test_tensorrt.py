@@ -127,6 +127,30 @@ def test_an_export_builds_with_the_shapes_of_its_report(target, path):
     build(path, spans_of(report))
 
 
+def with_positions(x):
+    table = torch.arange(24.0).view(1, 1, 4, 6)
+    if x.shape[2] * x.shape[3] == 24:
+        return x.flatten() + table.flatten()
+    return (x + F.interpolate(table, size=x.shape[2:], mode="bilinear")).flatten()
+
+
+@pytest.mark.parametrize("route", ["export", "convert"])
+def test_the_side_that_is_not_taken_keeps_valid_shapes(route, path):
+    model, plain, x = Call(with_positions), path.with_name("plain.onnx"), torch.randn(1, 1, 3, 5)
+    options = {"shapes": {"x": "1,1,H,W"}, "ranges": {"H": (2, 8), "W": (2, 8)}, "verify": False}
+    spans = {"x": [[1, 1, 2, 2], [1, 1, 3, 5], [1, 1, 8, 8]]}
+    if route == "export":
+        onnxport.export(model, x, path, target="tensorrt-10", **options)
+    else:
+        onnxport.export(model, x, plain, **options)
+        with pytest.raises(RuntimeError, match="no engine"):
+            build(plain, spans)
+        onnxport.convert(plain, path, target="tensorrt-10", verify=False)
+    build(path, spans)
+    for size in [(4, 6), (2, 8), (7, 3)]:
+        assert_agrees(path, model, torch.randn(1, 1, *size))
+
+
 def test_the_builder_keeps_the_check_of_sizes(path):
     model, shapes = Call(lambda x: x.sin()), {"x": "4*N"}
     onnxport.export(model, torch.randn(8), path, shapes=shapes, target="tensorrt-10", verify=False)
