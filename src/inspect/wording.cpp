@@ -15,7 +15,8 @@ constexpr size_t kWidth = 84;
 std::string scaled(double number, std::string_view unit) {
   const char* prefix = "kMGTPE";
   if (number < 1000) return fmt::format("{:.0f}{}{}", number, unit.empty() ? "" : " ", unit);
-  for (number /= 1000; number >= 999.95 && prefix[1] != '\0'; number /= 1000) ++prefix;
+  number /= 1000;
+  while (number >= 999.95 && prefix[1] != '\0') number /= 1000, ++prefix;
   return fmt::format("{:.{}f} {}{}", number, number < 10 ? 2 : 1, *prefix, unit);
 }
 
