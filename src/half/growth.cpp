@@ -85,13 +85,30 @@ std::optional<Dims> sizes_in(const Node& node) {
   return ends.size() == 1 ? std::optional(part(*all, starts[0], ends[0])) : std::nullopt;
 }
 
-/// Whether `total` is `before` with something added.
-bool adds_to(const Value* total, const Value* before, int steps = 6) {
-  if (total == before) return true;
+/// From the input at `position` or else the attribute; nothing if it is not constant.
+std::optional<int64_t> axis_of(const Node& node, size_t position, int64_t otherwise) {
+  if (position >= node.inputs.size() || node.inputs[position] == nullptr)
+    return node.attribute<int64_t>("axis", otherwise);
+  const auto& axis = node.inputs[position]->constant;
+  return axis && axis->numel() == 1 ? std::optional(axis->integers()[0]) : std::nullopt;
+}
+
+bool scatters_sums(const Node& node) {
+  return node.op.starts_with("Scatter") && node.attribute<std::string>("reduction", "") == "add";
+}
+
+/// Whether `total` is `before` with something added, and otherwise only moved or rectified.
+bool adds_to(const Value* total, const Value* before, bool has_added = false, int steps = 8) {
+  if (total == before) return has_added;
   const Node* node = total->producer;
-  return steps > 0 && node != nullptr && is_among(*node, {"Add", "Sub", "Identity", "Where"}) &&
-         std::ranges::any_of(operands_of(*node),
-                             [&](const Value* x) { return adds_to(x, before, steps - 1); });
+  if (steps == 0 || node == nullptr) return false;
+  const Work work = work_of(*node);
+  const bool adds = is_among(*node, {"Add", "Sub", "Sum"}) || scatters_sums(*node);
+  const bool keeps = work == Work::Moving || is_among(*node, {"Elu", "Gelu", "LeakyRelu", "PRelu"});
+  return (adds || (keeps && !is_bounded(*node, work))) &&
+         std::ranges::any_of(operands_of(*node), [&](const Value* x) {
+           return adds_to(x, before, has_added || adds, steps - 1);
+         });
 }
 
 class Tracker {
@@ -175,11 +192,17 @@ class Tracker {
     return fastest(mapped(elements, [&](Expr e) { return of(e); }));
   }
   const Growth& of(const Value* value) const { return growths_[value->id]; }
-  Growth count_of(const Value* value) const {
-    return product_of(mapped(value->type.shape, [&](Dim size) { return of(size); }));
+  Growth count_of(const Dims& shape) const {
+    return product_of(mapped(shape, [&](Dim size) { return of(size); }));
   }
+  Growth count_of(const Value* value) const { return count_of(value->type.shape); }
   void raise(const Value* value, const Growth& growth) {
     growths_[value->id] = faster(of(value), growth);
+  }
+
+  /// That of the count if the axis is not known.
+  Growth length_of(const Value* value, std::optional<int64_t> axis) const {
+    return axis ? of(part(part(value->type.shape, *axis), 0, 1)) : count_of(value);
   }
 
   /// How the number of terms in each of the node's sums grows.
@@ -188,12 +211,13 @@ class Tracker {
     if (std::ranges::any_of(operands, [&](const Value* x) { return are_shares_[x->id]; }))
       return {};
     if (node.op == "MatMul" || node.op == "Gemm") return of(inner_size(node).value_or(1));
-    if (node.op == "CumSum") {
-      const auto& axis = node.inputs[1]->constant;
-      return axis && axis->numel() == 1
-                 ? of(part(part(operands[0]->type.shape, axis->integers()[0]), 0, 1))
-                 : count_of(operands[0]);
-    }
+    if (node.op == "CumSum") return length_of(operands[0], axis_of(node, 1, 0));
+    if (node.op == "DFT") return length_of(operands[0], axis_of(node, 2, node.opset < 20 ? 1 : -2));
+    if (node.op == "Conv") return count_of(part(node.inputs[1]->type.shape, 1));
+    if (node.op == "ConvTranspose") return count_of(node.inputs[1]);
+    if (node.op == "ScatterND") return count_of(node.inputs[1]);
+    if (node.op == "ScatterElements")
+      return length_of(node.inputs[1], node.attribute<int64_t>("axis", 0));
     const Growth all = fastest(mapped(operands, [&](const Value* x) { return count_of(x); }));
     return faster({}, times(all, count_of(node.outputs[0]), -1));
   }
@@ -201,6 +225,8 @@ class Tracker {
   Growth of_result(const Node& node, Work work) const {
     if (const auto sizes = sizes_in(node)) return of(*sizes);
     if (node.op == "Size" || node.op == "NonZero") return count_of(node.inputs[0]);
+    if (node.op == "ArgMax" || node.op == "ArgMin")
+      return length_of(node.inputs[0], node.attribute<int64_t>("axis", 0));
     if (is_bounded(node, work) || are_zeros_[node.outputs[0]->id]) return {};
     const auto all = mapped(operands_of(node), [&](const Value* x) { return of(x); });
     if (all.empty()) return {};
@@ -215,7 +241,10 @@ class Tracker {
     }
     if (is_among(node, {"MatMul", "Einsum", "ReduceSum", "ReduceL1", "CumSum"}))
       return times(product_of(all), terms_of(node));
-    if (node.op == "Gemm")
+    if (scatters_sums(node)) return faster(all[0], times(all.back(), terms_of(node)));
+    if (node.op == "DFT" && node.attribute<int64_t>("inverse", 0) == 0)
+      return times(all[0], terms_of(node));
+    if (is_among(node, {"Conv", "ConvTranspose", "Gemm"}))
       return fastest(std::vector{times(product_of(part(all, 0, 2)), terms_of(node))} +
                      part(all, 2));
     if (node.op == "ReduceL2") return times(all[0], terms_of(node), 0.5);
@@ -243,7 +272,7 @@ class Tracker {
     const Growth passes = is_open ? Growth{{kPasses, 1}} : of(count);
     raise(body.inputs[0], passes);
     for (size_t i = 2; i < body.inputs.size(); ++i)
-      if (body.outputs[i - 1] != body.inputs[i] && adds_to(body.outputs[i - 1], body.inputs[i])) {
+      if (adds_to(body.outputs[i - 1], body.inputs[i])) {
         raise(body.inputs[i], passes);
         raise(node.outputs[i - 2], passes);
       }
@@ -263,6 +292,9 @@ class Tracker {
       growths_[result->id] = result->elements ? of(*result->elements) : of_result(node, work);
       are_shares_[result->id] = gives_shares;
     }
+    if (node.op == "TopK" && node.outputs.size() == 2)
+      growths_[node.outputs[1]->id] =
+          length_of(node.inputs[0], node.attribute<int64_t>("axis", -1));
   }
 
   std::vector<Growth> growths_;

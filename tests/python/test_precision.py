@@ -144,6 +144,31 @@ def test_narrow_ranges_let_sizes_into_half_precision(function, tmp_path):
     assert report.precision.half_products == report.precision.products
 
 
+def rectified_total(h):
+    total = h[:1]
+    for row in h:
+        total = (total + row).relu()
+    return total
+
+
+GROWING = {
+    "index_add": lambda h: h.new_zeros(2, WIDTH).index_add(0, torch.arange(len(h)) % 2, h),
+    "scatter_add": lambda h: h.new_zeros(2, WIDTH).scatter_add(0, (h > 1).long(), h),
+    "transform": lambda h: torch.fft.rfft(h, dim=0).real[:1],
+    "correlation": lambda h: F.conv1d(h.T[None], h.T[:, None], groups=WIDTH)[0].T,
+    "argmax": lambda h: h.argmax(0, keepdim=True) * h[:1],
+    "topk": lambda h: h.topk(1, 0).indices * h[:1],
+    "loop": rectified_total,
+}
+
+
+@pytest.mark.parametrize("name", GROWING)
+def test_what_grows_with_a_size_stays_out_of_half_precision(name, tmp_path):
+    model = Net(lambda net, x: net.b(GROWING[name](net.a(x).abs())))
+    report = halved(model, tmp_path, longest=1_000_000, verify=False)
+    assert {"Gemm", "MatMul"} & set(kept(report)["growth"])
+
+
 def test_a_mean_and_an_average_by_softmax_do_not_grow(tmp_path):
     def pooled(net, x):
         h = net.a(x)
