@@ -86,6 +86,9 @@ Vals run(Rewrite& n, Val x, const Cell& cell, const Vals& initial, bool is_backw
     for (size_t i = 0; i < next.size(); ++i) next[i]->type = state[i]->type;
     return Vals{scalar(1, DType::Bool)} + next + Vals{shown};
   });
+  // ONNX Runtime ends an empty sequence with zeros, and not with its first state.
+  for (size_t i = 0; n.operand(kLengths) && i < initial.size(); ++i)
+    results[i] = where(unsqueeze(cast(n.input(kLengths), DType::Int64), 1) > 0, results[i], 0);
   if (is_backward) results.back() = reversed(results.back(), 0);
   std::ranges::rotate(results, results.end() - 1);
   return results;

@@ -13,7 +13,7 @@ struct Stretch {
   int64_t axis;
   Dim from, to;
   Val scale;
-  bool is_ratio;  // whether the scale stands for `to / from`
+  bool is_ratio;   // whether the scale stands for `to / from`
   Val start, end;  // of the region, if it is cropped
 
   double growth() const { return scale->constant ? scale->constant->numbers()[0] : 1; }
@@ -51,7 +51,11 @@ std::vector<Stretch> stretches_of(Rewrite& n) {
   std::vector<Stretch> stretches;
   for (int64_t i = std::ssize(axes) - 1; i >= 0; --i) {
     const int64_t axis = from_front(axes[i], x.rank());
-    Stretch s{axis, x.dim(axis), 0, common ? common : by_sizes ? ratio(i) : pick(given, 0, i), by_sizes && !common};
+    Stretch s{axis, x.dim(axis), 0,
+              common     ? common
+              : by_sizes ? ratio(i)
+                         : pick(given, 0, i),
+              by_sizes && !common};
     const auto corner = [&](int64_t k) { return cast(pick(n.input(1), 0, k), DType::Float32); };
     if (crops) s.start = corner(i), s.end = corner(std::ssize(axes) + i);
     const bool is_whole = !crops || (s.start->elements == Dims{Expr::real(0)} &&
@@ -72,7 +76,9 @@ std::vector<Stretch> stretches_of(Rewrite& n) {
 Val sample_positions(Rewrite& n, const Stretch& s) {
   const std::string mode = n.text(kCoordinates);
   // Multiplying first is exact, so a sample that lies on an entry stays on it.
-  const auto shrunk = [&](Val x) { return s.is_ratio ? x * real(s.from) / real(s.to) : x / s.scale; };
+  const auto shrunk = [&](Val x) {
+    return s.is_ratio ? x * real(s.from) / real(s.to) : x / s.scale;
+  };
   const Val count = cast(arange(s.to), DType::Float32), centred = shrunk(count + 0.5) - 0.5;
   const Val last = real(s.from) - 1, steps = real(s.to) - 1;
   if (mode == "half_pixel" || (mode == "half_pixel_symmetric" && s.is_ratio)) return centred;
@@ -169,7 +175,11 @@ Vals resample_with(Rewrite& n, Val (*along_axis)(Rewrite&, Val, const Stretch&))
   if (n.node.opset < 11 || !(is_nearest || is_float(n.operand(0).dtype()))) return {};
   const Val x = n.input(0);
   Val y = is_nearest ? x : full_precision(x), is_outside;
-  for (const Stretch& s : stretches_of(n)) {
+  const std::vector<Stretch> stretches = stretches_of(n);
+  // Scales such as 1.1 leave short axes as they are. ONNX Runtime and PyTorch then copy.
+  if (std::ranges::all_of(stretches, [](const Stretch& s) { return s.from == s.to && !s.start; }))
+    return {x};
+  for (const Stretch& s : stretches) {
     y = along_axis(n, y, s);
     if (!s.start) continue;
     const Val positions = along(sample_positions(n, s), s.axis, x.rank());
@@ -192,14 +202,16 @@ std::vector<double> tent(int64_t factor) {
 /// Enlarging an image by whole factors needs no tensor of the result's size but the result.
 Vals by_transposed_convolution(Rewrite& n) {
   constexpr double kLargestFactor = 8;
-  if (!n.has_limits() || n.text("mode") != "linear" || n.text(kCoordinates) != "half_pixel") return {};
+  if (!n.has_limits() || n.text("mode") != "linear" || n.text(kCoordinates) != "half_pixel")
+    return {};
   const Val x = n.input(0);
   if (x.rank() != 4 || !x.dim(1).is_constant() || !is_float(x.dtype())) return {};
   Val y = full_precision(x);
   Ints factors = {1, 1}, crops = {0, 0};
   for (const Stretch& s : stretches_of(n)) {
     const double factor = s.growth();
-    if (s.axis < 2 || factor < 2 || factor > kLargestFactor || factor != std::floor(factor)) return {};
+    if (s.axis < 2 || factor < 2 || factor > kLargestFactor || factor != std::floor(factor))
+      return {};
     factors[s.axis - 2] = static_cast<int64_t>(factor);
     crops[s.axis - 2] = 3 * factors[s.axis - 2] / 2;
     y = concat({slice(y, s.axis, 0, 1), y, slice(y, s.axis, -1)}, s.axis);
@@ -211,9 +223,13 @@ Vals by_transposed_convolution(Rewrite& n) {
     for (const double row : rows)
       for (const double column : columns) weights.push_back(row * column);
   const Ints kernel = {std::ssize(rows), std::ssize(columns)};
-  const Val filter = Builder::current().constant(Tensor::of(y.dtype(), Ints{channels, 1} + kernel, weights));
+  const Val filter =
+      Builder::current().constant(Tensor::of(y.dtype(), Ints{channels, 1} + kernel, weights));
   y = typed("ConvTranspose", {y, filter},
-            {{"group", channels}, {"kernel_shape", kernel}, {"strides", factors}, {"pads", crops + crops}},
+            {{"group", channels},
+             {"kernel_shape", kernel},
+             {"strides", factors},
+             {"pads", crops + crops}},
             {y.dtype(), {x.dim(0), channels, x.dim(2) * factors[0], x.dim(3) * factors[1]}});
   return {cast(y, x.dtype())};
 }
