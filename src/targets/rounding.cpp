@@ -43,6 +43,32 @@ std::optional<Point> point_where(Cond cond, const Ranges& ranges, const Facts& f
   return std::nullopt;
 }
 
+/// In a file that was read, the symbols have no names that the user knows.
+class Wording {
+ public:
+  explicit Wording(const Graph& graph) {
+    for (const Value* input : graph.inputs)
+      for (size_t axis = 0; axis < input->type.shape.size(); ++axis)
+        if (const Dim size = input->type.shape[axis]; is_anonymous(size))
+          names_.try_emplace(size, Expr::symbol(fmt::format("{}.shape[{}]", input->name, axis)));
+  }
+
+  std::string difference(Expr e, const Point& point) const {
+    const auto named = [&](Expr symbol) {
+      return names_.contains(symbol) ? names_.at(symbol) : symbol;
+    };
+    const auto sizes = mapped(e.symbols(), [&](Expr symbol) {
+      return named(symbol).str() + "=" + point.value(symbol).str();
+    });
+    return fmt::format("`{}` is {} and not {}{}", substitute(e, named).str(),
+                       point.value(in_float32(e)).str(), point.value(e).str(),
+                       sizes.empty() ? "" : " at " + join(sizes, " "));
+  }
+
+ private:
+  std::unordered_map<Expr, Expr> names_;
+};
+
 /// Finds elements, and leaves the types as they are.
 class Elements : public Survey {
  public:
@@ -59,27 +85,35 @@ class Elements : public Survey {
 std::vector<opset::Failure> sizes_that_need_doubles(Model& model, const Ranges& ranges,
                                                     const Facts& facts) {
   std::vector<Node*> exits;
+  std::unordered_set<const Value*> widened;  // floats that have been float64 on their way
   for_each_node(model.graph, [&](Node& node) {
-    const auto is_wide = [](const Value* x) { return x != nullptr && x->type.dtype == DType::Float64; };
-    if (node.outputs.size() == 1 && !is_float(node.outputs[0]->type.dtype) &&
-        std::ranges::any_of(node.inputs, is_wide))
+    const auto is_wide = [&](const Value* x) {
+      return x != nullptr && (x->type.dtype == DType::Float64 || widened.contains(x));
+    };
+    if (node.outputs.size() != 1 || std::ranges::none_of(node.inputs, is_wide)) return;
+    if (is_float(node.outputs[0]->type.dtype))
+      widened.insert(node.outputs[0]);
+    else
       exits.push_back(&node);
   });
-  const Values behind = sources_of(mapped(exits, [](const Node* node) -> const Value* { return node->outputs[0]; }));
+  const Values behind =
+      sources_of(mapped(exits, [](const Node* node) -> const Value* { return node->outputs[0]; }));
   const std::unordered_set<const Value*> needed(behind.begin(), behind.end());
   Facts any_sizes({}, facts.point());
   Elements elements(model, any_sizes);
   for_each_node(model.graph, [&](Node& node) {
     if (!node.outputs.empty() && needed.contains(node.outputs[0])) elements.visit(node);
   });
+  const Wording wording(model.graph);
   std::unordered_set<Expr> seen;
   std::vector<opset::Failure> failures;
   for (Node* node : exits)
     for (const Expr e : node->outputs[0]->elements.value_or(Dims{}))
-      if (const auto point = seen.insert(e).second ? point_where(ne(e, in_float32(e)), ranges, facts) : std::nullopt)
-        failures.push_back({node, fmt::format("it has no float64, and in float32 `{}` is {} and not {} {}", e.str(),
-                                              point->value(in_float32(e)).str(), point->value(e).str(),
-                                              point->str().empty() ? "at some sizes" : "at " + point->str())});
+      if (const auto point = seen.insert(e).second
+                                 ? point_where(ne(e, in_float32(e)), ranges, facts)
+                                 : std::nullopt)
+        failures.push_back(
+            {node, "it has no float64, and in float32 " + wording.difference(e, *point)});
   return failures;
 }
 
