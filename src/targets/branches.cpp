@@ -45,8 +45,9 @@ bool are_alike(const Value* a, const Value* b,
   const auto position = [](const Value* v) {
     return std::ranges::find(v->producer->outputs, v) - v->producer->outputs.begin();
   };
-  return x.op == y.op && find_schema(x) == find_schema(y) && x.attributes == y.attributes &&
-         x.bodies.empty() && !x.op.starts_with("Random") && position(a) == position(b) &&
+  return x.op == y.op && x.domain == y.domain && find_schema(x) == find_schema(y) &&
+         x.attributes == y.attributes && x.outputs.size() == y.outputs.size() && x.bodies.empty() &&
+         !x.op.starts_with("Random") && position(a) == position(b) &&
          std::ranges::equal(x.inputs, y.inputs,
                             [&](const Value* p, const Value* q) { return are_alike(p, q, seen); });
 }
@@ -88,6 +89,15 @@ bool may_always_run(const Graph& side) {
              return x == nullptr || is_float(x->type.dtype) || x->type.dtype == DType::Bool ||
                     is_from_sizes(*x);
            });
+  });
+}
+
+/// Open sizes do no harm to a node that only keeps or broadcasts the one shape that has them.
+bool may_fail_by_sizes(const Node* node) {
+  const TensorType& result = node->outputs.at(0)->type;
+  return std::ranges::any_of(node->inputs, [&](const Value* x) {
+    return x != nullptr && !is_fixed(x->type) &&
+           (!x->type.ranked || x->type.shape != result.shape || node->op == "MatMul");
   });
 }
 
@@ -135,7 +145,7 @@ class Branches {
     return nodes;
   }
 
-  /// A condition on values leaves the shapes of both sides valid.
+  /// A condition on sizes most often keeps one side from sizes that it cannot take.
   std::optional<Nodes> both_sides(Node& node) {
     const Graph &yes = side_of(node, 0), &no = side_of(node, 1);
     const auto same_type = [](const Value* a, const Value* b) {
@@ -145,6 +155,9 @@ class Branches {
         !std::ranges::equal(yes.outputs, no.outputs, same_type))
       return std::nullopt;
     Nodes nodes = yes.nodes + no.nodes;
+    if (std::ranges::any_of(nodes, may_fail_by_sizes))
+      notes_.push_back("both sides of " + node.label() +
+                       " now always run, so the inputs' sizes must suit both");
     Value* cond = node.inputs[0];
     if (cond->type != TensorType{DType::Bool}) {
       Value* no_axes = model_.add_constant(Tensor::of(DType::Int64, {0}, Ints{}));

@@ -20,11 +20,17 @@ bool is_whole_loop(const Node& node) {
          node.outputs.size() + 2 >= node.inputs.size() && !contains(part(node.inputs, 2), nullptr);
 }
 
+Ints counter_shape(const Value& input) {
+  const bool is_vector =
+      input.declared != nullptr && input.declared->shape && input.declared->shape->size() == 1;
+  return is_vector ? Ints{1} : Ints{};
+}
+
 void LoopSurvey::visit(Node& node) {
   if (!is_whole_loop(node) || depth_ == kDeepest) return Survey::visit(node);
   const Setting deeper(depth_, depth_ + 1);
   const Graph& body = node.bodies.at("body");
-  body.inputs[0]->type = {DType::Int64};
+  body.inputs[0]->type = {DType::Int64, Dims(counter_shape(*body.inputs[0]).size(), 1)};
   for (size_t i = 2; i < node.inputs.size(); ++i) body.inputs[i]->type = node.inputs[i]->type;
   std::unordered_set<Dim> opened;
   for (bool changed = true; changed;) {

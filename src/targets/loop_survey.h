@@ -8,6 +8,10 @@ namespace onnxport::targets {
 /// Whether the node is a Loop whose inputs, body and outputs fit each other.
 bool is_whole_loop(const Node& node);
 
+/// Of the index or the condition in a body. Runtimes give a vector of one if the body declares
+/// that.
+Ints counter_shape(const Value& input);
+
 class LoopSurvey : public Survey {
  public:
   using Survey::Survey;

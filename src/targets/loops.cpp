@@ -12,7 +12,8 @@ namespace {
 using Nodes = std::vector<Node*>;
 using Values = std::vector<Value*>;
 
-constexpr size_t kMostUnrolledNodes = 1'000'000;
+/// For the whole model, since nested loops multiply.
+constexpr int64_t kMostNodes = 1'000'000;
 
 std::optional<int64_t> known_number(const Value* x) {
   while (x->producer != nullptr && x->producer->op == "Identity") x = x->producer->inputs.at(0);
@@ -23,7 +24,8 @@ std::optional<int64_t> known_number(const Value* x) {
 }
 
 /// Nothing unless the count, and the condition before each pass, follow from constants and shapes.
-std::optional<Nodes> unrolled(Model& model, Node& loop) {
+/// Each pass takes its nodes from `room`, also if the loop then stays.
+std::optional<Nodes> unrolled(Model& model, Node& loop, int64_t& room) {
   const Graph& body = loop.bodies.at("body");
   const size_t carried = body.inputs.size() - 2;
   const auto constant = [&](DType dtype, const Ints& shape, int64_t number) {
@@ -41,17 +43,20 @@ std::optional<Nodes> unrolled(Model& model, Node& loop) {
   Values state = part(loop.inputs, 2);
   std::vector<Values> stacks(loop.outputs.size() - carried);
   Value* goes_on = loop.inputs[1];
+  const auto nodes_in_pass = static_cast<int64_t>(count_nodes(body) + stacks.size() + 1);
   for (int64_t pass = 0; pass < *count; ++pass) {
     const auto is_going = goes_on != nullptr ? known_number(goes_on) : 1;
-    if (!is_going || nodes.size() + pass > kMostUnrolledNodes) return std::nullopt;
-    if (*is_going == 0) break;
+    if (is_going == 0) break;
+    room -= nodes_in_pass;
+    if (!is_going || room < 0) return std::nullopt;
     opset::Copier copier(model);
-    const Values given =
-        Values{constant(DType::Int64, {}, pass), constant(DType::Bool, {}, 1)} + state;
+    const Values given = Values{constant(DType::Int64, counter_shape(*body.inputs[0]), pass),
+                                constant(DType::Bool, counter_shape(*body.inputs[1]), 1)} +
+                         state;
     for (size_t i = 0; i < given.size(); ++i) copier.map(body.inputs[i], given[i]);
     for (Node* node : copier.copy(body.nodes)) add(node);
     const Values results = mapped(body.outputs, [&](Value* y) { return copier.copy_of(y); });
-    if (goes_on != nullptr) goes_on = results[0];
+    goes_on = results[0];
     state = part(results, 1, 1 + static_cast<int64_t>(carried));
     for (size_t i = 0; i < stacks.size(); ++i)
       stacks[i].push_back(add(
@@ -67,12 +72,12 @@ std::optional<Nodes> unrolled(Model& model, Node& loop) {
   return nodes;
 }
 
-/// No loop that ends makes this many passes. Without a condition, that of the body has no effect.
+/// No loop that ends makes this many passes. ONNX Runtime and ONNX's own evaluator let the body end
+/// a loop that was given no condition.
 void feed_inputs(Model& model, Node& loop) {
   for (const int64_t i : unfed_inputs(loop)) {
     const DType dtype = i == 0 ? DType::Int64 : DType::Bool;
     loop.inputs[i] = model.add_constant(Tensor::of(dtype, {}, Ints{i == 0 ? INT32_MAX - 1 : 1}));
-    if (i == 1) loop.bodies.at("body").outputs[0] = loop.inputs[i];
   }
 }
 
@@ -80,11 +85,13 @@ void feed_inputs(Model& model, Node& loop) {
 
 bool unroll_loops(Model& model, const ProfileLimits& limits) {
   bool changed = false;
+  int64_t room = kMostNodes - static_cast<int64_t>(count_nodes(model.graph));
   for_each_graph(model.graph, [&](Graph& graph) {
     for (Node* node : std::exchange(graph.nodes, {})) {
       if (is_whole_loop(*node) && limits.objection(*node)) feed_inputs(model, *node);
-      const auto nodes =
-          is_whole_loop(*node) && limits.objection(*node) ? unrolled(model, *node) : std::nullopt;
+      const auto nodes = is_whole_loop(*node) && limits.objection(*node)
+                             ? unrolled(model, *node, room)
+                             : std::nullopt;
       changed |= nodes.has_value();
       for (Node* each : nodes.value_or(Nodes{node})) graph.nodes.push_back(each);
     }

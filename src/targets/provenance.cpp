@@ -100,7 +100,10 @@ Ints unfed_inputs(const Node& loop) {
   Ints found;
   for (const int64_t i : {0, 1}) {
     if (loop.inputs.at(i) != nullptr && !is_endless(loop.inputs[i])) continue;
-    bool is_read = contains(body.outputs, body.inputs.at(i));
+    // Only some runtimes let the body end a loop that was given no condition.
+    const Value* goes_on = body.outputs.at(0);
+    const bool may_end = !goes_on->constant || goes_on->constant->integers() != Ints{1};
+    bool is_read = contains(body.outputs, body.inputs.at(i)) || (i == 1 && may_end);
     for_each_node(body,
                   [&](const Node& node) { is_read |= contains(node.inputs, body.inputs[i]); });
     if (is_read) found.push_back(i);

@@ -20,7 +20,7 @@ Values sources_of(Values values);
 bool has_shapes_by_pass(const Graph& body);
 
 /// Which of the index (0) and the condition (1) the body of a Loop reads, though the Loop gives no
-/// count that fits 32 bits, or no condition.
+/// count that fits 32 bits, or no condition. A body that may end the loop counts as reading it.
 Ints unfed_inputs(const Node& loop);
 
 }  // namespace onnxport::targets
