@@ -158,13 +158,10 @@ bool is_current(const Node& node) {
 }
 
 void Propagator::infer_types(Node& node) {
-  // Knowing what a guard gives when it passes would make it needless.
-  const auto of_guard = [&] {
-    const int64_t rank = node.inputs[1]->producer->inputs[1]->constant->numel();
-    return Types{{DType::Int64, part(Dims{open_size(), 1}, 0, rank)}};
-  };
-  Types types = is_guard(node) ? of_guard() : types_of(node);
+  Types types = types_of(node);
   types.resize(node.outputs.size(), TensorType::unknown());
+  // Knowing what a guard gives when it passes would make it needless.
+  if (may_be_guard(node)) types[0].shape = open_sizes(std::ssize(types[0].shape));
   for (size_t i = 0; i < types.size(); ++i) {
     Value& result = *node.outputs[i];
     if (types[i].dtype == DType::Unknown) types[i].dtype = result.type.dtype;
@@ -177,6 +174,7 @@ void Propagator::infer_elements(Node& node) {
   if (node.outputs.size() != 1) return;
   Value& result = *node.outputs[0];
   result.elements.reset();
+  if (may_be_guard(node)) return;
   const bool measures = node.op == "Shape" || node.op == "Size";
   const auto is_enough = [&](Val input) {
     return !input || (measures ? input->type.ranked : input->elements.has_value());

@@ -4,7 +4,9 @@
 
 #include "aten/common.h"
 #include "ops/guard.h"
+#include "targets/loop_survey.h"
 #include "targets/properties.h"
+#include "targets/provenance.h"
 #include "targets/steps.h"
 
 namespace onnxport::targets {
@@ -32,8 +34,11 @@ class Poisoner {
   void visit(Graph& graph) {
     for (Node* node : std::exchange(graph.nodes, {})) {
       for (auto& [name, body] : node->bodies) visit(body);
-      if (is_guard(*node) && !is_from_sizes(*node->inputs[1])) {
-        checks_.push_back({node->name, node->inputs[1]->producer->inputs[0]});
+      if (is_whole_loop(*node)) {
+        count_failures(*node);
+      } else if (is_guard(*node) && !is_from_sizes(*node->inputs[1])) {
+        Value* holds = node->inputs[1]->producer->inputs[0];
+        checks_.push_back({node->name, holds, counted_in(holds)});
         waits_for_[node->outputs[0]] = {checks_.size() - 1};
         node->op = "Identity";
         node->inputs.pop_back();
@@ -52,38 +57,80 @@ class Poisoner {
   }
 
   Notes notes() const {
-    return mapped(checks_, [](const Check& check) {
-      return (check.poisons ? "the target cannot make a run fail, so it computes NaN where "
-                            : "the target cannot make a run fail, and gives some result where ") +
-             check.text;
-    });
+    Notes notes;
+    for (const Check& check : checks_)
+      if (check.inner.empty())
+        notes.push_back((check.poisons
+                             ? "the target cannot make a run fail, so it computes NaN where "
+                             : "the target cannot make a run fail, and gives some result where ") +
+                        check.text);
+    return notes;
   }
 
  private:
+  using Checks = std::vector<size_t>;
+
   struct Check {
     std::string text;
     Value* holds = nullptr;
+    /// Those in a loop, for which it asks that the sum over the passes be zero.
+    Checks inner;
     bool poisons = false;
   };
 
+  Value* add(Graph& graph, const Node& near, const char* op, std::vector<Value*> inputs,
+             DType result, Attributes attributes = {}) {
+    graph.nodes.push_back(
+        model_.add_node(op, std::move(inputs), std::move(attributes), {{result}}, near.where));
+    return graph.nodes.back()->outputs[0];
+  }
+
+  Value* as_scalar(Graph& graph, const Node& near, Value* holds) {
+    Value* no_axes = model_.add_constant(Tensor::of(DType::Int64, {0}, Ints{}));
+    return add(graph, near, "Reshape", {holds, no_axes}, DType::Bool);
+  }
+
+  /// A loop carries the sum of its checks' zeros. Each failure now adds one to that.
+  void count_failures(Node& loop) {
+    Graph& body = loop.bodies.at("body");
+    for (size_t i = 1; i + 1 < body.inputs.size(); ++i) {
+      Value*& sum = body.outputs[i];
+      if (!waits_for_.contains(sum) || sum->type.dtype != DType::Int64) continue;
+      for (const size_t each : counts_[loop.outputs[i - 1]] = waits_for_.at(sum)) {
+        Value* fails =
+            add(body, loop, "Not", {as_scalar(body, loop, checks_[each].holds)}, DType::Bool);
+        Value* count = add(body, loop, "Cast", {fails}, DType::Int64,
+                           {{"to", static_cast<int64_t>(DType::Int64)}});
+        sum = add(body, loop, "Add", {sum, count}, DType::Int64);
+      }
+    }
+  }
+
+  Checks counted_in(const Value* holds) const {
+    Checks found;
+    for (const Value* x : counts_.empty() ? Values{} : sources_of({holds}))
+      if (counts_.contains(x)) found = std::move(found) + counts_.at(x);
+    return found;
+  }
+
+  void mark(size_t check) {
+    checks_[check].poisons = true;
+    for (const size_t inner : checks_[check].inner) mark(inner);
+  }
+
   void poison(Node& tie, Graph& graph) {
     const DType dtype = tie.inputs[1]->type.dtype;
-    const auto add = [&](const char* op, std::vector<Value*> inputs, DType result) {
-      graph.nodes.push_back(model_.add_node(op, std::move(inputs), {}, {{result}}, tie.where));
-      return graph.nodes.back()->outputs[0];
-    };
-    Value* no_axes = model_.add_constant(Tensor::of(DType::Int64, {0}, Ints{}));
     Value* nan = model_.add_constant(Tensor::of(dtype, {}, std::vector{kNaN}));
     for (const size_t i : waits_for_.at(tie.inputs[1])) {
-      Value* holds = add("Reshape", {checks_[i].holds, no_axes}, DType::Bool);
-      tie.inputs[1] = add("Where", {holds, tie.inputs[1], nan}, dtype);
-      checks_[i].poisons = true;
+      Value* holds = as_scalar(graph, tie, checks_[i].holds);
+      tie.inputs[1] = add(graph, tie, "Where", {holds, tie.inputs[1], nan}, dtype);
+      mark(i);
     }
   }
 
   Model& model_;
   std::vector<Check> checks_;
-  std::unordered_map<const Value*, std::vector<size_t>> waits_for_;
+  std::unordered_map<const Value*, Checks> waits_for_, counts_;
 };
 
 }  // namespace
