@@ -18,6 +18,19 @@ Val bias_of(Val mask, DType dtype) {
                                      : cast(mask, dtype);
 }
 
+bool only_moves(const Node& node) {
+  static const std::vector<std::string> kMoves = {"Expand",  "Gather",    "Reshape",  "Slice",
+                                                  "Squeeze", "Transpose", "Unsqueeze"};
+  return contains(kMoves, node.op);
+}
+
+bool is_all_true(const Value& mask) {
+  if (mask.type.dtype != DType::Bool) return false;
+  if (mask.constant) return !contains(mask.constant->integers(), 0);
+  return mask.producer != nullptr && only_moves(*mask.producer) &&
+         is_all_true(*mask.producer->inputs[0]);
+}
+
 /// Whether no entry can be minus infinity, as far as the way in which `x` was made shows.
 bool hides_nothing(const Value& x, int depth = 8) {
   if (!is_float(x.type.dtype)) return false;
@@ -27,9 +40,7 @@ bool hides_nothing(const Value& x, int depth = 8) {
   if (x.producer == nullptr || depth == 0) return false;
   const auto input = [&](size_t i) { return hides_nothing(*x.producer->inputs[i], depth - 1); };
   if (x.producer->op == "Where") return input(1) && input(2);
-  static const std::vector<std::string> kMoves = {"Expand",  "Gather",    "Reshape",  "Slice",
-                                                  "Squeeze", "Transpose", "Unsqueeze"};
-  return contains(kMoves, x.producer->op) && input(0);
+  return only_moves(*x.producer) && input(0);
 }
 
 struct Attended {
@@ -46,14 +57,15 @@ Attended attend(Val query, Val key, Val value, Unpromoted mask, Expr dropout, bo
   }
   const Val scaled = query * scale.value_or(true_div(1, call("sqrt", query.dim(-1))));
   Val scores = op("MatMul", {scaled, transpose(key, -1, -2)});
-  Val bias = mask ? with_rank(bias_of(mask, query.dtype()), 1) : Val();
+  const bool is_masked = mask && !is_all_true(*mask.get());
+  Val bias = is_masked ? with_rank(bias_of(mask, query.dtype()), 1) : Val();
   if (is_causal) {
     const Val is_past = arange(key.dim(-2)) <= unsqueeze(arange(query.dim(-2)), 1);
     bias = bias ? where(is_past, bias, -kInfinity) : bias_of(is_past, query.dtype());
   }
   if (bias) scores = scores + bias;
   const Val y = op("MatMul", {op("Softmax", {scores}, {{"axis", -1}}), value});
-  if (!mask || hides_nothing(*bias.get())) return {y, scores};
+  if (!is_masked || hides_nothing(*bias.get())) return {y, scores};
   // A query that sees no key gives 0. The mask and the result are smaller than the scores.
   return {where(equal(reduce("ReduceMax", bias, {-1}, true), -kInfinity), 0, y), scores};
 }

@@ -1,9 +1,11 @@
 // The families of rules. Where two have a formula for one operator, the earlier is tried first.
 FAMILY(rank)
+FAMILY(batch)
 FAMILY(layer)
 FAMILY(form)
 FAMILY(detour)
 FAMILY(plain)
+FAMILY(fixed)
 FAMILY(attention)
 FAMILY(axis)
 FAMILY(elementwise)

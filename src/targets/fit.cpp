@@ -5,6 +5,7 @@
 #include "opset/conversion.h"
 #include "opset/kernels.h"
 #include "passes/passes.h"
+#include "targets/batch_axis.h"
 #include "targets/loop_survey.h"
 #include "targets/steps.h"
 
@@ -34,6 +35,7 @@ class Fitter {
     done_.notes = done_.notes + retyped.notes;
     done_.changed |= opset_ != before || retyped.nodes + retyped.products > 0;
     if (profile_.is_particular()) check_nodes(limits);
+    if (profile_.guesses_batch) refuse(pin_batch_axis(model_), facts_);
     // Whoever needs another opset has a runtime that may be just as old.
     if (opset_ != before || model_.ir_version > profile_.ir_version.value_or(INT64_MAX))
       model_.ir_version = lowest_ir_version(model_);

@@ -3,6 +3,7 @@
 #include "onnx/declarations.h"
 #include "ops/schema.h"
 #include "opset/opset.h"
+#include "targets/batch_axis.h"
 #include "targets/loop_survey.h"
 #include "targets/properties.h"
 
@@ -20,6 +21,9 @@ const ProfileLimits::Rows& ProfileLimits::rows_for(const std::string& op) const 
 
 Objections ProfileLimits::to_form(const Node& node) const {
   if (find_schema(node) == nullptr) return {};
+  if (profile_.folds_constants && node.bodies.empty() && !node.outputs.empty() &&
+      is_from_sizes(*node.outputs[0]))
+    return {};
   if (!profile_.has(node.op))
     return {{"it has no " + node.op, false, profile_.operators_source, &node}};
   Objections found;
@@ -96,6 +100,8 @@ Objections ProfileLimits::to_ports(const Graph& graph) const {
   for (size_t i = 0; i < graph.outputs.size(); ++i)
     check_type(*graph.outputs[i],
                graph.ports.empty() ? graph.outputs[i]->name : graph.ports[i].name);
+  if (profile_.guesses_batch)
+    for (const std::string& reason : unusable_ports(graph)) found.push_back({reason});
   return found;
 }
 
@@ -140,7 +146,11 @@ Objections Audit::objections(const Profile& profile) const {
     found.push_back({"the file has functions of its own"});
   const ProfileLimits limits(profile, opset);
   found = found + limits.to_ports(model_.graph);
-  for (const Node& node : nodes_) found = std::move(found) + limits.to_node(node);
+  for (const Node& node : nodes_) {
+    found = std::move(found) + limits.to_node(node);
+    if (profile.guesses_batch && moves_batch(node))
+      found.push_back({"it may move the batch off the first axis", true, "", &node});
+  }
   return found;
 }
 

@@ -53,6 +53,10 @@ struct Profile {
   bool fixed_sizes = false;
   /// Whether it demands valid shapes also in the side of an If that is not taken.
   bool checks_both_sides = false;
+  /// Whether it computes, before any run, the nodes that depend on no input's values.
+  bool folds_constants = false;
+  /// Whether it guesses each tensor's batch axis; see batch_axis.h.
+  bool guesses_batch = false;
   /// Whether a type with no kernel may stay, since another device may have one.
   bool is_lenient = false;
   Guard guard = Guard::Expand;

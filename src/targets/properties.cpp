@@ -8,6 +8,7 @@
 #include "ops/builder.h"
 #include "ops/schema.h"
 #include "support/spelling.h"
+#include "targets/layer_properties.h"
 #include "targets/peculiarities.h"
 #include "targets/provenance.h"
 
@@ -327,6 +328,7 @@ bool reads_no_values(const Value& value, bool may_read_shapes) {
 
 Property parse_property(const std::string& text, const std::optional<Operators>& operators) {
   if (kOfNodes.contains(text)) return kOfNodes.at(text);
+  if (layer_properties().contains(text)) return layer_properties().at(text);
   static const std::regex kForm(R"(\s*(\w+)\s*(?:\(\s*(\w+|\*)\s*(?:,\s*(-?\d{1,4})\s*)?\)\s*)?)");
   constexpr size_t kLongest = 200;
   std::smatch parts;

@@ -193,6 +193,10 @@ void read_settings(const Json& given, Profile& profile) {
   read_field(given, "build", profile.build);
   read_field(given, "fixed_sizes", profile.fixed_sizes);
   read_field(given, "checks_both_sides", profile.checks_both_sides);
+  read_field(given, "folds_constants", profile.folds_constants);
+  read_field(given, "guesses_batch", profile.guesses_batch);
+  if ((profile.folds_constants || profile.guesses_batch) && !profile.fixed_sizes)
+    reject("`folds_constants` and `guesses_batch` need `fixed_sizes`");
   read_field(given, "lenient", profile.is_lenient);
   with_field(given, "runtime", [&](const Json& name) {
     const Words known = {"onnxruntime", "openvino", "mnn", "ncnn", "tensorrt", ""};
@@ -215,9 +219,26 @@ void read_settings(const Json& given, Profile& profile) {
 
 Profile read_object(const Json& given, const std::string& name,
                     const std::function<Profile(const std::string&)>& base) {
-  check_fields(given, {"name", "title", "extends", "runtime", "opsets", "opset", "ir_version",
-                       "fixed_sizes", "checks_both_sides", "lenient", "guard", "build", "operators",
-                       "types", "limits", "lifts", "sources", "source"});
+  check_fields(given, {"name",
+                       "title",
+                       "extends",
+                       "runtime",
+                       "opsets",
+                       "opset",
+                       "ir_version",
+                       "fixed_sizes",
+                       "checks_both_sides",
+                       "folds_constants",
+                       "guesses_batch",
+                       "lenient",
+                       "guard",
+                       "build",
+                       "operators",
+                       "types",
+                       "limits",
+                       "lifts",
+                       "sources",
+                       "source"});
   Profile profile{.first_opset = opset::kOldest, .last_opset = newest_opset()};
   with_field(given, "extends",
              [&](const Json& other) { profile = base(other.get<std::string>()); });
