@@ -9,17 +9,17 @@
 namespace onnxport {
 namespace {
 
-constexpr size_t kMostProbes = 48;
-/// The first search passes over errors below this share of the output's, lest rounding hide a
-/// fault.
-constexpr double kShareThatMatters = 0.01;
+constexpr size_t kMostProbes = 64;
+/// The first search passes over errors below this share of the output's, lest a slight one hide a
+/// fault. The last goes down to this share of the tolerance, for approximations that add up.
+constexpr double kShareOfOutput = 0.01, kShareOfTolerance = 0.1;
 
-/// The largest error that is beyond the tolerance, or 0.
+/// The largest error, as a multiple of its tolerance.
 double excess(const Tensors& got, const Tensors& expected) {
   double largest = 0;
   for (size_t i = 0; i < got.size(); ++i)
-    if (!same_type(got[i], expected[i]) || compare_any(got[i], expected[i]).wrong > 0)
-      largest = std::max(largest, error_of(got[i], expected[i]));
+    if (const double error = error_of(got[i], expected[i]); error > 0)
+      largest = std::max(largest, error / relative_tolerance(expected[i].dtype()));
   return largest;
 }
 
@@ -49,11 +49,22 @@ class Bisection {
       return blame(first_beyond(0, {model_.graph.outputs.begin(), model_.graph.outputs.end()}),
                    "cannot run");
     const ValueList output{model_.graph.outputs.at(*dispute_.output)};
-    const double error = std::min(error_of(dispute_.got.at(0), dispute_.expected.at(0)), 1.0);
-    const Node& steep = first_beyond(kShareThatMatters * error, output);
-    if (is_miscomputed(steep)) return blame(steep, "differs");
-    const Node& first = first_beyond(0, output);
-    if (&first != &steep && is_miscomputed(first)) return blame(first, "differs");
+    const double at_output = excess(dispute_.got, dispute_.expected);
+    const double steep = std::isfinite(at_output) ? std::max(kShareOfOutput * at_output, 1.0) : 1;
+    for (const double limit : {steep, 1.0, kShareOfTolerance}) {
+      const Node& node = first_beyond(limit, output);
+      const double own = own_error(node);
+      if (own <= std::min(limit, 1.0)) continue;
+      Culprit found = blame(node, "differs");
+      if (own <= 1)
+        found.notes.insert(found.notes.begin() + 1,
+                           "its own error is within the tolerance, but more than rounding; later "
+                           "nodes add to it");
+      return found;
+    }
+    const Node& first = first_beyond(1, output);
+    if (error_at(first) <= 1)
+      throw Error("cannot-verify", "{} is wrong only on the whole graph", runtime);
     return {first.id,
             Culprit::Cause::Rounding,
             *first.where,
@@ -87,6 +98,11 @@ class Bisection {
     }
     if (found == nullptr)
       throw Error("cannot-verify", "{} fails only on the whole graph", dispute_.tested.name());
+    // An error can fade, so a right result does not prove all before it right.
+    for (const Value* input : values_read(*found))
+      if (input->producer != nullptr && is_tensor(*input) && dispute_.output &&
+          error_at(*input->producer) > limit)
+        return first_beyond(limit, {input});
     return *found;
   }
 
@@ -122,8 +138,8 @@ class Bisection {
     return results;
   }
 
-  /// Whether the runtime's result is wrong even for the inputs that it has itself computed.
-  bool is_miscomputed(const Node& node) const {
+  /// How wrong the runtime's result is for the inputs that it has itself computed.
+  double own_error(const Node& node) const {
     Known known = inputs_;
     for (const Value* input : values_read(node)) {
       if (input->producer == nullptr || !is_tensor(*input)) continue;
@@ -133,11 +149,7 @@ class Bisection {
     }
     const ValueList results = tensor_results(node);
     const std::optional<Tensors> got = run_up_to(results).got;
-    const double error = got ? excess(*got, trusted_.compute(model_, results, known)) : HUGE_VAL;
-    if (error > 0) return true;
-    if (excess(*got, trusted_.compute(model_, results, inputs_)) == 0)
-      throw Error("cannot-verify", "{} is wrong only on the whole graph", dispute_.tested.name());
-    return false;
+    return got ? excess(*got, trusted_.compute(model_, results, known)) : HUGE_VAL;
   }
 
   const Model& model_;

@@ -16,16 +16,6 @@ constexpr double kMostNoise = 0.01;
 constexpr size_t kJumpMultiple = 4;
 constexpr double kMostJumps = 0.02;
 
-double relative_tolerance(DType dtype) {
-  switch (dtype) {
-    case DType::Float64: return 1e-5;  // ONNX holds attributes such as epsilon in float32
-    case DType::Float32: return 1e-4;
-    case DType::Float16: return 1e-2;
-    case DType::BFloat16: return 5e-2;
-    default: return 0;
-  }
-}
-
 double distance(double got, double expected) {
   if (got == expected || (std::isnan(got) && std::isnan(expected))) return 0;
   if (!std::isfinite(got) || !std::isfinite(expected)) return HUGE_VAL;
@@ -57,6 +47,16 @@ size_t count_above(const std::vector<double>& gaps, double limit) {
 }
 
 }  // namespace
+
+double relative_tolerance(DType dtype) {
+  switch (dtype) {
+    case DType::Float64: return 1e-5;  // ONNX holds attributes such as epsilon in float32
+    case DType::Float32: return 1e-4;
+    case DType::Float16: return 1e-2;
+    case DType::BFloat16: return 5e-2;
+    default: return 0;
+  }
+}
 
 Comparison compare(const Tensor& got, const Tensor& expected, const std::vector<Tensor>& noisy,
                    DType computed_in, const Tensor* undisturbed) {

@@ -16,6 +16,9 @@ struct Comparison {
   double expected = 0;
 };
 
+/// The error that is allowed without noise; 0 for all but floats.
+double relative_tolerance(DType dtype);
+
 /// The tensors have one type and shape. `noisy` holds what the source gave under rounding noise:
 /// the further those are from `expected`, the further `got` may be, up to a limit. Floats get
 /// the tolerance of `computed_in` if that is coarser than their own type. If the noisy runs were

@@ -232,6 +232,19 @@ def test_one_file_is_held_against_itself_on_a_target(path, monkeypatch, wrong, v
     assert _cli.run(["verify", str(path)])[0] == 2
 
 
+def test_an_approximation_that_adds_up_is_traced_to_its_first_use(path, monkeypatch):
+    def approximate(model):
+        for weight in model.graph.initializer:
+            change_weight(model, weight.name, lambda k: k * (1 + 6e-5))
+
+    install_target(monkeypatch, approximate)
+    nodes = "a = Abs(x)  [first] b = Mul(a, k)  c = Mul(b, k)  d = Neg(c)  y = Mul(d, k)"
+    saved(parsed(f"g (float[64] x) => (float[64] y) {{ {nodes} }}", k=np.float32(3)), path)
+    error = refusal(onnxport.verify, path, path, target="openvino")
+    assert named(error) == "first"
+    assert says(error, "more than rounding")
+
+
 def test_a_target_that_only_rounds_otherwise_is_not_blamed(path, monkeypatch):
     install_target(
         monkeypatch,
