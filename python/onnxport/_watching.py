@@ -40,9 +40,9 @@ def watch(source: Any, inputs: list[RawTensor], show: Show) -> None:
             source.run(inputs)
 
 
-class _Showing(TorchDispatchMode):
+class _Showing(TorchDispatchMode):  # type: ignore[no-untyped-call]
     def __init__(self, show: Show) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._show = show
 
     @classmethod

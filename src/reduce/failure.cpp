@@ -1,5 +1,6 @@
 #include "reduce/failure.h"
 
+#include <cmath>
 #include <sstream>
 
 #include "reduce/npz.h"
@@ -13,6 +14,9 @@ namespace {
 
 constexpr int kNoisyRuns = 2;
 constexpr size_t kLongestLine = 600;
+/// A difference must keep this share of its size, or of a large one. A slighter one has another
+/// cause.
+constexpr double kShareOfError = 0.1, kLargeError = 0.1;
 
 std::vector<std::string> words_of(const std::string& message, bool with_numbers) {
   std::istringstream stream(message);
@@ -68,8 +72,9 @@ std::optional<Failure> Oracle::test(const fs::path& file, const Feed& feed,
 }
 
 bool Oracle::are_alike(const Failure& a, const Failure& b, bool strict) const {
-  return a.what == b.what && (a.kind == "differs" || (options_.match && !strict) ||
-                              words_of(a.message, strict) == words_of(b.message, strict));
+  if (a.what != b.what) return false;
+  if (a.kind == "differs") return a.error >= kShareOfError * std::min(b.error, kLargeError);
+  return (options_.match && !strict) || words_of(a.message, strict) == words_of(b.message, strict);
 }
 
 std::optional<Failure> Oracle::under_command(const fs::path& file, const Feed& feed) const {
@@ -113,17 +118,19 @@ std::optional<Failure> Oracle::difference(const fs::path& file, const Feed& feed
                                           const std::vector<Tensors>& expected) const {
   const std::string other =
       &tested_ == &trusted_.runtime ? "its own unoptimized run" : trusted_.runtime.name();
-  const auto differs = [&](std::string how) {
-    return Failure{"differs", "differs from " + other, std::move(how)};
+  const auto differs = [&](std::string how, double error = HUGE_VAL) {
+    return Failure{"differs", "differs from " + other, std::move(how), error};
   };
   if (got.size() != expected.size()) return differs("it gives another number of outputs");
+  std::optional<Failure> worst;
   for (size_t output = 0; output < got.size(); ++output) {
     const Tensors &ours = got[output], &theirs = expected[output];
     if (!std::ranges::equal(ours, theirs, same_type))
       return differs(fmt::format("it gives ({}) in place of ({})", join(mapped(ours, type_text)),
                                  join(mapped(theirs, type_text))));
     for (size_t i = 0; i < ours.size(); ++i) {
-      if (compare_any(ours[i], theirs[i]).wrong == 0) continue;
+      const Comparison plain = compare_any(ours[i], theirs[i]);
+      if (plain.wrong == 0 || (worst && plain.error <= worst->error)) continue;
       // Otherwise a fault could give way to a node that only magnifies rounding.
       Tensors noisy;
       Random random;
@@ -132,10 +139,10 @@ std::optional<Failure> Oracle::difference(const fs::path& file, const Feed& feed
             results && std::ranges::equal(results->at(output), theirs, same_type))
           noisy.push_back(results->at(output)[i]);
       if (const Comparison result = compare_any(ours[i], theirs[i], noisy); result.wrong > 0)
-        return differs(extent_text(result, ours[i]));
+        worst = differs(extent_text(result, ours[i]), result.error);
     }
   }
-  return std::nullopt;
+  return worst;
 }
 
 }  // namespace onnxport::reduce

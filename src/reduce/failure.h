@@ -13,6 +13,8 @@ struct Failure {
   std::string what;
   /// The runtime's own words, or the command's last line.
   std::string message;
+  /// Of the output that differs most.
+  double error = 0;
 };
 
 /// The tensors in each output, if ONNX Runtime runs the file as it is written.
@@ -29,7 +31,8 @@ class Oracle {
   /// Unset if the file works, or fails without the text to match.
   std::optional<Failure> test(const std::filesystem::path& file, const Feed& feed,
                               const Expected& expected) const;
-  /// Paths in the messages may differ, and unless it is `strict`, numbers too.
+  /// Whether `a` is still `b`. Paths in the messages may differ, and unless it is `strict`, numbers
+  /// too.
   bool are_alike(const Failure& a, const Failure& b, bool strict) const;
 
  private:

@@ -24,6 +24,7 @@ ValueList taken_by(const NodeList& nodes) {
 }  // namespace
 
 bool Shrinker::start(const Model& model, const Feed& feed) {
+  if (inferred_.empty()) inferred_ = infer_types(model);
   Specimen whole = cut_out(model, {model.graph.nodes.begin(), model.graph.nodes.end()},
                            known_inputs(model.graph, feed), false, {});
   const auto failure = test(whole, false, is_valid_);
@@ -72,7 +73,7 @@ std::optional<Failure> Shrinker::test(Specimen& specimen, bool must_be_valid, bo
                                            specimen.feed, trusted_);
   is_valid = expected.has_value();
   if (must_be_valid && !is_valid) return std::nullopt;
-  declare_outputs(*specimen.model, expected ? &*expected : nullptr);
+  declare_outputs(*specimen.model, expected ? &*expected : nullptr, inferred_);
   return oracle_.test(ScratchFile(*specimen.model, trusted_.interrupt).path(), specimen.feed,
                       expected);
 }
@@ -116,7 +117,6 @@ void Shrinker::rebase() {
   base_ = smallest_;
   nodes_.assign(base_.model->graph.nodes.begin(), base_.model->graph.nodes.end());
   known_ = known_inputs(base_.model->graph, base_.feed);
-  inferred_ = fixed_ ? Inferred() : infer_types(*base_.model);
 }
 
 /// Bisects for the earliest node that fails when it is kept with all that leads to it.

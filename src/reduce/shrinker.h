@@ -46,12 +46,12 @@ class Shrinker {
   /// Whether the failure stays when every input has one shape.
   bool fixed_ = false;
   Specimen smallest_;
+  Inferred inferred_;  // in the source
 
   /// What candidates are cut from, those of its nodes that are left, and the values they take.
   Specimen base_;
   NodeList nodes_;
   Known known_;
-  Inferred inferred_;
 };
 
 }  // namespace onnxport::reduce

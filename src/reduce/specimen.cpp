@@ -162,7 +162,7 @@ Specimen cropped(const Specimen& specimen, int64_t size, int64_t smaller) {
   return {std::move(copy.model), feed};
 }
 
-void declare_outputs(Model& model, const std::vector<Tensors>* results) {
+void declare_outputs(Model& model, const std::vector<Tensors>* results, const Inferred& in_source) {
   Graph& graph = model.graph;
   const auto is_fixed = [](const Value* input) {
     const auto shape = declaration_of(*input).shape;
@@ -182,8 +182,12 @@ void declare_outputs(Model& model, const std::vector<Tensors>* results) {
                 return all_fixed || is_fixed_in(inferred, output.name, axis);
               }));
     } else if (inferred.contains(output.name)) {
-      declare(output,
-              declaration_of({.type = inferred.at(output.name), .declared = output.declared}));
+      TensorType type = inferred.at(output.name);
+      if (!type.ranked && in_source.contains(output.name)) {
+        type = in_source.at(output.name);
+        std::ranges::fill(type.shape, model.unknown_size());
+      }
+      declare(output, declaration_of({.type = type, .declared = output.declared}));
     }
   }
   graph.ports.clear();

@@ -25,7 +25,8 @@ Ints sizes_in(const Specimen& specimen);
 /// With inputs and weights cropped from `size` to `smaller`, along every axis of that size.
 Specimen cropped(const Specimen& specimen, int64_t size, int64_t smaller);
 
-/// Gives the outputs the types of `results`, or else those that can be inferred.
-void declare_outputs(Model& model, const std::vector<Tensors>* results);
+/// Gives the outputs the types of `results`, or else those that can be inferred, or else the ranks
+/// that they have in the source.
+void declare_outputs(Model& model, const std::vector<Tensors>* results, const Inferred& in_source);
 
 }  // namespace onnxport::reduce

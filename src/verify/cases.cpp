@@ -60,6 +60,8 @@ std::vector<Case> cases_for(FeedMaker maker, const TrialOptions& options, Refere
     if (!cases.empty()) return cases;
     for (const Aim& aim : maker.aims())
       cases.push_back(made_up_case(aim, cases, maker, reference, interrupt));
+    if (const auto aim = maker.upper_aim())
+      cases.push_back(made_up_case(*aim, cases, maker, reference, interrupt));
     if (std::ranges::any_of(cases, [](const Case& c) { return c.trial.skipped.empty(); }))
       return cases;
     throw Error("needs-example", "the source rejects all the inputs that onnxport made up")

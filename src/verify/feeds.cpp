@@ -11,6 +11,7 @@ constexpr Aim kAims[] = {
     {"usual sizes", 2, 16, 64}, {"low corner", 1, 1, 32}, {"odd sizes", 3, 11, 49, true}};
 constexpr Aim kAimsAtFixedSizes[] = {{"random values", 1, 1, 1},
                                      {"positive values", 1, 1, 1, true}};
+constexpr Aim kUpperAim{"towards the upper ends", 4, 512, 256, false, true};
 constexpr int64_t kUsualChannels = 3, kLargeSide = 224;
 /// A model of raw audio needs about this many samples for each step that it makes.
 constexpr int64_t kSamplesPerStep = 400;
@@ -107,6 +108,19 @@ std::span<const Aim> FeedMaker::aims() const {
   return sizes_.empty() ? std::span<const Aim>(kAimsAtFixedSizes) : kAims;
 }
 
+bool FeedMaker::has_upper_end(const Size& size) const {
+  return ranges_.contains(size.name) && ranges_.at(size.name).high != Range::kUnbounded;
+}
+
+std::optional<Aim> FeedMaker::upper_aim() const {
+  const Point usual = sizes_for(kAims[0])[0];
+  const bool is_far = std::ranges::any_of(sizes_, [&](const Size& size) {
+    return (size.kind == AxisKind::Length || size.kind == AxisKind::Side) && has_upper_end(size) &&
+           ranges_.at(size.name).high / 2 >= usual.sizes().at(size.name);
+  });
+  return is_far ? std::optional(kUpperAim) : std::nullopt;
+}
+
 std::vector<Point> FeedMaker::sizes_for(const Aim& aim) const {
   struct Guess {
     bool distinct;  // so that mixing up two axes shows
@@ -129,6 +143,10 @@ std::vector<Point> FeedMaker::sizes_for(const Aim& aim) const {
                      : kind == AxisKind::Channels ? kUsualChannels
                      : kind == AxisKind::Side     ? guess.side + 32 * offset
                                                   : aim.length * guess.stretch + 2 * offset;
+      if (aim.needs_range && kind != AxisKind::Channels && !has_upper_end({name}))
+        size = kind == AxisKind::Batch  ? 1
+               : kind == AxisKind::Side ? kAims[0].side
+                                        : kAims[0].length;
       size = std::max<int64_t>(size / factor, 1);
       if (guess.empty_cache && name.starts_with("past")) size = 0;
       if (const auto range = ranges_.find(name); range != ranges_.end())

@@ -12,6 +12,8 @@ struct Aim {
   std::string_view purpose;
   int64_t batch, length, side;
   bool positive_floats = false;
+  /// Whether only sizes whose range has an upper end follow it, while the others stay low.
+  bool needs_range = false;
 };
 
 /// What to put in integer inputs, from the most telling to the most often accepted.
@@ -26,6 +28,8 @@ class FeedMaker {
   FeedMaker(const Graph& reference, const Graph& file, const TrialOptions& options);
 
   std::span<const Aim> aims() const;
+  /// One more, if a range ends well above the sizes that those reach.
+  std::optional<Aim> upper_aim() const;
   /// Sizes near the aim. A file does not say how its axes relate, so later ones assume more.
   std::vector<Point> sizes_for(const Aim& aim) const;
   /// The sizes that an example has. It is a usage error if it does not fit the inputs.
@@ -43,6 +47,7 @@ class FeedMaker {
 
   const Port& input_named(const std::string& name) const;
   void find_sizes();
+  bool has_upper_end(const Size& size) const;
   int64_t sequence_length(const Point& sizes) const;
   Tensor made_up(const Port& input, const Point& sizes, const Aim& aim, Integers integers);
 

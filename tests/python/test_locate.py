@@ -291,6 +291,16 @@ def test_what_the_optimizer_does_to_the_source_widens_no_tolerance(
     assert onnxport.verify(tmp_path / "a.onnx", right).verification.largest_error < 1e-6
 
 
+def test_a_range_is_tried_towards_its_upper_end(differing):
+    def model(end):
+        text = "g (float[B,T] x) => (float[B,?] y) { [cut] y = Slice(x, zero, end, one) }"
+        return parsed(text, zero=np.array([0]), one=np.array([1]), end=np.array([end]))
+
+    error = differing(model(10**6), model(100), ranges={"T": (1, 300)})
+    assert "at B=1 T=300" in error.message
+    assert named(error) == "cut"
+
+
 def test_a_model_of_integers_has_rounding_noise_too(tmp_path):
     def waves(product):
         nodes = f"x = Gather(table, ids)  {product}  y = Sin(t)"

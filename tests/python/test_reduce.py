@@ -71,6 +71,27 @@ def test_a_run_that_fails_keeps_the_inputs_that_make_it_fail(reduced):
         outputs(report.path, **np.load(report.inputs_path))
 
 
+def test_a_node_that_cannot_run_keeps_the_rank_of_its_result(reduced):
+    nodes = "a = Exp(x)  b = Reshape(a, size)  y = Neg(b)"
+    model = parsed(f"g (float[N,6] x) => (float[1,3,2] y) {{ {nodes} }}", size=np.array([1, 3, 2]))
+    report = reduced(model, shapes={"x": "5,6"})
+    assert report.operators == {"Reshape": 1}
+    assert len(onnx.load(report.path).graph.output[0].type.tensor_type.shape.dim) == 3
+
+
+def test_a_difference_does_not_give_way_to_a_far_slighter_one(reduced, monkeypatch):
+    def spoil(model):
+        fuse_wrongly(model)
+        for node in model.graph.node:
+            if node.op_type == "Gelu":
+                node.attribute.append(onnx.helper.make_attribute("approximate", "tanh"))
+
+    install_target(monkeypatch, spoil)
+    model = layers(at0="Gelu", at1="Gelu", at2="Gelu", at7="Tanh")
+    model.opset_import[0].version = 20
+    assert reduced(model, target="openvino").operators == {"MatMul": 1, "Tanh": 1}
+
+
 def test_one_failure_does_not_give_way_to_another(reduced, monkeypatch):
     def refuse(model):
         operators = {node.op_type for node in model.graph.node}
