@@ -7,6 +7,21 @@ namespace {
 
 Vals greater_swapped(Rewrite& n) { return {n.any_rank(1) > n.any_rank(0)}; }
 
+/// Infinity minus itself is NaN, which is not greater either.
+Vals positive_difference(Rewrite& n) {
+  const Val a = n.any_rank(0), b = n.any_rank(1);
+  const auto is_single = [](Val x) { return x->type.ranked && x.numel() == 1; };
+  if (!is_float(a.dtype()) || is_single(a) || is_single(b)) return {};
+  return {a - b > 0};
+}
+
+Vals with_full_else(Rewrite& n) {
+  const Val otherwise = n.input(2);
+  const Dims shape = op("Where", {n.input(0), n.input(1), otherwise}).shape();
+  if (otherwise.numel() == 1 || otherwise.shape() == shape) return {};
+  return n.again({n.input(0), n.input(1), expand(otherwise, shape)});
+}
+
 Vals is_not_zero(Rewrite& n) {
   const Val x = n.any_rank(0);
   if (n.integer("to") != static_cast<int64_t>(DType::Bool) || x.dtype() == DType::Bool) return {};
@@ -115,6 +130,8 @@ Vals range_forwards(Rewrite& n) {
 
 void add_detour_rules(Rules& rules) {
   rules.formula({"Less"}, for_runtimes<greater_swapped>);
+  rules.formula({"Greater"}, for_runtimes<positive_difference>);
+  rules.formula({"Where"}, for_runtimes<with_full_else>);
   rules.formula({"Cast"}, for_runtimes<is_not_zero>);
   rules.formula({"Mod"}, for_runtimes<remainder_of_magnitudes>);
   rules.formula({"Softplus"}, for_runtimes<softplus>);

@@ -58,16 +58,28 @@ bool has_odd_parameter(const Node& node) {
   });
 }
 
+/// Whether broadcasting with `other` repeats `x` along an axis before `end`.
+bool is_repeated(const Value& x, const Value& other, int64_t end) {
+  return std::ranges::any_of(iota(-std::ssize(other.type.shape), end), [&](int64_t axis) {
+    return size_at(x, axis) == 1 && size_at(other, axis) != 1;
+  });
+}
+
 bool has_repeated_batch(const Node& node) {
   const Value *a = input(node, 0), *b = input(node, 1);
   if (node.op != "MatMul" || !is_ranked(a) || !is_ranked(b)) return false;
-  const auto is_repeated = [](const Value& x, const Value& other) {
-    return product(part(x.type.shape, 0, -2)) != 1 &&
-           std::ranges::any_of(iota(-std::ssize(other.type.shape), -2), [&](int64_t axis) {
-             return size_at(x, axis) == 1 && size_at(other, axis) != 1;
-           });
+  const auto is_shared = [](const Value& x, const Value& other) {
+    return product(part(x.type.shape, 0, -2)) != 1 && is_repeated(x, other, -2);
   };
-  return is_repeated(*a, *b) || is_repeated(*b, *a);
+  return is_shared(*a, *b) || is_shared(*b, *a);
+}
+
+bool has_repeated_else(const Node& node) {
+  const Value* otherwise = input(node, 2);
+  if (node.op != "Where" || !is_ranked(otherwise) || product(otherwise->type.shape) == 1)
+    return false;
+  return std::ranges::any_of(
+      node.inputs, [&](const Value* x) { return is_ranked(x) && is_repeated(*otherwise, *x, 0); });
 }
 
 bool has_crossed_bounds(const Node& node) {
@@ -141,11 +153,11 @@ bool has_backward_range(const Node& node) {
 }
 
 constexpr std::pair<const char*, bool (*)(const Node&)> kPeculiarities[] = {
-    {"backward_range", has_backward_range},       {"changed_channels", has_changed_channels},
-    {"crossed_bounds", has_crossed_bounds},       {"early_start", has_early_start},
-    {"fewer_indices", has_fewer_indices},         {"odd_parameter", has_odd_parameter},
-    {"repeated_batch", has_repeated_batch},       {"uneven_pads", has_uneven_pads},
-    {"window_in_padding", has_window_in_padding},
+    {"backward_range", has_backward_range}, {"changed_channels", has_changed_channels},
+    {"crossed_bounds", has_crossed_bounds}, {"early_start", has_early_start},
+    {"fewer_indices", has_fewer_indices},   {"odd_parameter", has_odd_parameter},
+    {"repeated_batch", has_repeated_batch}, {"repeated_else", has_repeated_else},
+    {"uneven_pads", has_uneven_pads},       {"window_in_padding", has_window_in_padding},
 };
 
 }  // namespace

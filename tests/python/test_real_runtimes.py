@@ -43,6 +43,10 @@ LENGTHS = "z = Shape <end = 2, start = 1> (x)  o = Expand({3}, z)  l = Cast <to 
 # The targets that would refuse the file or get it wrong, its opset, its inputs, and its nodes.
 CASES = [
     ("mnn", 17, ROWS, "y = Less(x, {@-0.5})"),
+    ("mnn", 17, "float[H,1] x, float[W] z", "y = Greater(x, z)"),
+    ("mnn", 17, "float[H,1] x, float[W] z", "y = LessOrEqual(x, z)"),
+    ("mnn", 17, ROWS + ", bool[W] c, float[W] z", "y = Where(c, x, z)"),
+    ("mnn", 17, ROWS, 'y = Resize <mode = "linear"> (x, , {1.0, 1.0, 2.0})'),
     ("mnn", 17, ROWS, "z = Mul(x, {@0.0})  f = Floor(x)  p = Mul(z, f)  y = Equal(p, f)"),
     ("mnn", 17, ROWS, "r = Relu(x)  b = Cast <to = 9> (r)  y = Cast <to = 1> (b)"),
     ("mnn", 17, "int64[N,W] x", "b = Cast <to = 9> (x)  y = Cast <to = 7> (b)"),
