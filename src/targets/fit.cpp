@@ -78,6 +78,7 @@ class Fitter {
     refuse(fit_guards(model_, profile_.guard, done_.notes), facts_);
     if (!limits.has_kernel({.op = "Identity"}, "", DType::Float64)) {
       refuse(sizes_that_need_doubles(model_, declared_ranges(), facts_), facts_);
+      refuse(constants_that_need_doubles(model_), facts_);
       narrow_doubles(model_, done_.notes);
     }
     remove_dead_nodes(model_);

@@ -17,6 +17,20 @@ void narrow(Value* x) {
 
 }  // namespace
 
+std::vector<opset::Failure> constants_that_need_doubles(Model& model) {
+  const auto vanishes = [](const Value* x) {
+    if (x == nullptr || !x->constant || x->type.dtype != DType::Float64) return false;
+    const std::vector<double> numbers = x->constant->numbers();
+    return numbers.size() == 1 && numbers[0] != 0 && narrowed(*x->constant).numbers()[0] == 0;
+  };
+  std::vector<opset::Failure> failures;
+  for_each_node(model.graph, [&](Node& node) {
+    if (std::ranges::any_of(node.inputs, vanishes))
+      failures.push_back({&node, "it has no float64, and a constant is too small for float32"});
+  });
+  return failures;
+}
+
 void narrow_doubles(Model& model, Notes& notes) {
   std::vector<std::string> places;
   for_each_node(model.graph, [&](Node& node) {

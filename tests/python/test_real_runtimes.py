@@ -180,6 +180,11 @@ def test_a_guard_fails_loudly(path, runtimes, target, function, bad):
         outputs(runtimes[target], {"x": bad.astype(np.float32)})
 
 
+def test_a_formula_that_needs_float64_is_refused(path):
+    with pytest.raises(onnxport.Error, match="too small for float32"):
+        onnxport.export(Call(torch.linalg.svdvals), torch.randn(3, 3), path, target="openvino")
+
+
 def test_a_fault_that_no_row_knows_is_found_by_verification(tmp_path):
     source = saved(
         tmp_path, "n = Neg(x)  a = Abs(x)  l = Sub(n, a)  b = Less(l, n)  y = Where(b, x, n)"
