@@ -1,4 +1,6 @@
 // Other ways to say what a runtime gets wrong in its usual form.
+#include <cmath>
+
 #include "aten/numerics.h"
 #include "opset/for_runtimes.h"
 
@@ -90,6 +92,40 @@ Vals by_sum(Rewrite& n) {
                n.input(0).dtype())};
 }
 
+Vals keep_and_squeeze(Rewrite& n) {
+  const auto axes = n.integers(1);
+  if (n.integer("keepdims") != 0 || !axes || axes->empty()) return {};
+  return {op("Squeeze", {reduce(n.node.op, n.input(0), *axes, true), ints(*axes)})};
+}
+
+/// For runtimes whose search starts at the lowest finite number, or the highest.
+Vals extreme_or_infinity(Rewrite& n) {
+  const Val x = n.any_rank(0);
+  const bool is_max = n.node.op == "ReduceMax";
+  const char* bound = is_max ? "Max" : "Min";
+  const Node* source = n.node.inputs[0]->producer;
+  if (x.dtype() != DType::Float32 || (source != nullptr && source->op == bound)) return {};
+  const double end = is_max ? -kInfinity : kInfinity;
+  const Val last =
+      scalar(Expr::real(std::copysign(std::numeric_limits<float>::max(), end)), x.dtype());
+  const auto reduced = [&](const std::string& name, Val data) {
+    return n.opaque(name, Vals{data} + part(n.operands(), 1), n.node.attributes, x.dtype());
+  };
+  const Val others = reduced("ReduceSum", cast(is_max ? x > end : x < end, x.dtype()));
+  return {where(others > 0, reduced(n.node.op, typed(bound, {x, last}, {}, x->type)), end)};
+}
+
+Vals empty_made_at_run_time(Rewrite& n) {
+  const auto is_empty = [](Val x) { return x && x->constant && x->constant->numel() == 0; };
+  const Vals inputs = n.operands();
+  if (std::ranges::none_of(inputs, is_empty)) return {};
+  return n.again(mapped(inputs, [&](Val x) {
+    return is_empty(x) ? typed("ConstantOfShape", {ints(x->constant->shape())},
+                               {{"value", Tensor::of(x.dtype(), {1}, Ints{0})}}, x->type)
+                       : x;
+  }));
+}
+
 Vals unit_length(Rewrite& n) {
   const Val x = n.input(0);
   const Val length =
@@ -141,6 +177,9 @@ void add_detour_rules(Rules& rules) {
   rules.formula({"Add"}, for_runtimes<subtract_negated>);
   rules.formula({"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceMean", "ReduceSumSquare"},
                 for_runtimes<by_sum>);
+  rules.formula(kReductions, for_runtimes<keep_and_squeeze>);
+  rules.formula({"Gather", "GatherElements", "Identity"}, for_runtimes<empty_made_at_run_time>);
+  rules.formula({"ReduceMax", "ReduceMin"}, for_runtimes<extreme_or_infinity>);
   rules.formula({"LpNormalization"}, for_runtimes<unit_length>);
   rules.formula({"Hardmax"}, for_runtimes<first_largest>);
   rules.formula({"OneHot"}, for_runtimes<one_hot>);

@@ -94,6 +94,7 @@ class Fitter {
     widen_bytes(model_, limits);
     remove_dead_nodes(model_);
     lower(limits);
+    compute_outputs(model_, limits);
   }
 
   /// An open axis of a file is 1 or more unless its range says otherwise, as in an export.

@@ -33,6 +33,10 @@ bool unroll_loops(Model& model, const ProfileLimits& limits);
 /// Keeps the shapes in each side of an If valid also at sizes where the other side is taken.
 void protect_idle_sides(Model& model, Facts& facts);
 
+/// Gives a node to each output that OpenVINO misreads without one: an input that a body hands on,
+/// and an empty constant.
+void compute_outputs(Model& model, const ProfileLimits& limits);
+
 /// What else would work for the nodes that have no form on `profile`; may be empty.
 std::string advice(Model& model, Facts& facts, const Profile& profile, int opset,
                    const std::vector<opset::Failure>& failures);

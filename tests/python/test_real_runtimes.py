@@ -87,6 +87,9 @@ CASES = [
     (BOTH, 17, "float[9,9] x, int64[N,W] i", "y = GatherElements <axis = 1> (x, i)"),
     ("mnn", 17, "float[N,9] x, int64[N,1] i, float[N,1] u", "y = ScatterElements <axis = 1> (x, i, u)"),
     ("mnn", 18, "float[9,W] x, int64[H,1] i, float[H,W] u", 'y = ScatterND <reduction = "max"> (x, i, u)'),
+    ("openvino", 17, "float[N,3,W] x", "s = ReduceSum <keepdims = 0> (x, {2})  y = Div(s, {1.0, 2.0, 3.0})"),
+    ("openvino", 17, ROWS, "r = Relu(x)  l = Log(r)  y = ReduceMax <axes = [0]> (l)"),
+    ("openvino", 17, ROWS, "a = Abs(x)  n = IsNaN(a)  t = Not(n)  l = LessOrEqual(a, {@0.5})  y = And(t, l)"),
     ("openvino", 17, "uint8[N,W] x", "y = Add(x, x)"),
     ("mnn", 17, SEQUENCE, cell(2, 3) + 'y = GRU <hidden_size = 3, direction = "bidirectional"> (x, w, r, b)'),
     ("mnn", 17, SEQUENCE, cell(1, 1) + 'h, y = RNN <hidden_size = 3, direction = "reverse", activations = ["Relu"], clip = 0.5> (x, w, r, b)'),
@@ -178,6 +181,15 @@ def test_a_guard_fails_loudly(path, runtimes, target, function, bad):
     np.testing.assert_array_equal(outputs(runtimes[target], {"x": good})[0], function(good))
     with pytest.raises(onnxport.Error, match="runtime-failed"):
         outputs(runtimes[target], {"x": bad.astype(np.float32)})
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda x: (x, torch.arange(0)), lambda x: (x.inverse(), x.T.inverse())],
+    ids=["empty constant", "condition handed on"],
+)
+def test_openvino_gets_a_node_for_each_output(path, function):
+    onnxport.export(Call(function), torch.randn(12, 12), path, target="openvino")
 
 
 def test_a_formula_that_needs_float64_is_refused(path):
