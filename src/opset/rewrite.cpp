@@ -131,11 +131,15 @@ Dims Rewrite::sizes_in(Val x) {
 
 Dims Rewrite::integers_in(Val x) {
   if (x->elements) return *x->elements;
-  // Symbols are never negative. The bound leaves room to add sizes without overflow.
-  constexpr int64_t kFar = int64_t{1} << 60;
+  // Symbols are never negative. The bound leaves room to add sizes without overflow, also on a
+  // runtime that objects to large numbers because it computes in 32 bits.
+  int64_t far = int64_t{1} << 60;
+  Value* probe = context_.constant(Tensor::of(DType::Int64, {}, Ints{far}));
+  if (has_limits() && context_.limits->objection({.op = "Sub", .inputs = {probe, probe}}))
+    far = int64_t{1} << 30;
   x = cast(x, DType::Int64);
-  Dims numbers = sizes_in(elementwise("Clip", {x, 0, kFar}));
-  const Dims below = sizes_in(-elementwise("Clip", {x, -kFar, 0}));
+  Dims numbers = sizes_in(elementwise("Clip", {x, 0, far}));
+  const Dims below = sizes_in(-elementwise("Clip", {x, -far, 0}));
   for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = numbers[i] - below[i];
   return numbers;
 }

@@ -80,6 +80,11 @@ OUTGROWN = {
     "sign of integers": ("8.6", f"{INTEGERS} {{ y = Sign(x) }}, 17"),
     "magnitude of integers": ("7.2", f"{INTEGERS} {{ z = Abs(x) y = Neg(z) }}, 11"),
     "table": ("7.2", "(float[9, 4] x, int64[N] i) => (float[] y) { y = Gather(x, i) }, 11"),
+    "computed pads": (
+        "7.2",
+        """(float[N, 4] x) => (float[] y) <int64[2] k = {1, 2}> {
+        n = Shape(x) pads = Concat<axis = 0>(k, n) y = Pad(x, pads) }, 11""",
+    ),
     "sign": ("7.2", f"{MATRIX} {{ y = Sign(x) }}, 11"),
     "either": ("7.2", "(bool[N] x, bool[N] z) => (bool[] y) { y = Xor(x, z) }, 11"),
     "matrix times vector": (
