@@ -130,7 +130,7 @@ Vals unit_length(Rewrite& n) {
   const Val x = n.input(0);
   const Val length =
       reduce(n.integer("p") == 1 ? "ReduceL1" : "ReduceL2", x, {n.integer("axis")}, true);
-  return {x / where(length > 0, length, 1)};
+  return {x / where(length > 0, length, length + 1)};  // NaN stays
 }
 
 Vals first_largest(Rewrite& n) {

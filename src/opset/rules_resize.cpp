@@ -103,6 +103,9 @@ Vals all_axes(Rewrite& n) {
   if (n.text("mode") == "nearest") n.node.attributes.erase("antialias");
   if (is_empty(n.operand(3))) n.node.attributes.erase("keep_aspect_ratio_policy");
   if (!n.has("axes")) return {};
+  // The axes that are filled in would take part in the common scale.
+  need(n.attribute<std::string>("keep_aspect_ratio_policy", "stretch") == "stretch",
+       "keeping the aspect ratio came with opset 18");
   const Val x = n.input(0);
   const Ints axes = n.list("axes");
   n.node.attributes.erase("axes");
