@@ -61,7 +61,8 @@ class Poisoner {
     for (const Check& check : checks_)
       if (check.inner.empty())
         notes.push_back((check.poisons
-                             ? "the target cannot make a run fail, so it computes NaN where "
+                             ? "the target cannot make a run fail, so it computes NaN for its "
+                               "first output where "
                              : "the target cannot make a run fail, and gives some result where ") +
                         check.text);
     return notes;

@@ -23,6 +23,17 @@ std::optional<int64_t> known_number(const Value* x) {
   return std::nullopt;
 }
 
+/// How many nodes `node` becomes, as far as that shows before any pass is written out.
+double least_nodes(const Node& node, const ProfileLimits& limits) {
+  double inside = 0;
+  for (const auto& [name, body] : node.bodies)
+    for (const Node* inner : body.nodes) inside += least_nodes(*inner, limits);
+  const bool is_counted = is_whole_loop(node) && node.inputs[0] != nullptr &&
+                          !may_stop_early(node) && limits.objection(node);
+  const int64_t passes = is_counted ? known_number(node.inputs[0]).value_or(1) : 1;
+  return static_cast<double>(passes) * (inside + 1);
+}
+
 /// Nothing unless the count, and the condition before each pass, follow from constants and shapes.
 /// Each pass takes its nodes from `room`, also if the loop then stays.
 std::optional<Nodes> unrolled(Model& model, Node& loop, int64_t& room) {
@@ -72,8 +83,7 @@ std::optional<Nodes> unrolled(Model& model, Node& loop, int64_t& room) {
   return nodes;
 }
 
-/// No loop that ends makes this many passes. ONNX Runtime and ONNX's own evaluator let the body end
-/// a loop that was given no condition.
+/// No loop that ends makes this many passes.
 void feed_inputs(Model& model, Node& loop) {
   for (const int64_t i : unfed_inputs(loop)) {
     const DType dtype = i == 0 ? DType::Int64 : DType::Bool;
@@ -89,9 +99,9 @@ bool unroll_loops(Model& model, const ProfileLimits& limits) {
   for_each_graph(model.graph, [&](Graph& graph) {
     for (Node* node : std::exchange(graph.nodes, {})) {
       if (is_whole_loop(*node) && limits.objection(*node)) feed_inputs(model, *node);
-      const auto nodes = is_whole_loop(*node) && limits.objection(*node)
-                             ? unrolled(model, *node, room)
-                             : std::nullopt;
+      const bool may_unroll = is_whole_loop(*node) && limits.objection(*node) &&
+                              least_nodes(*node, limits) <= static_cast<double>(room);
+      const auto nodes = may_unroll ? unrolled(model, *node, room) : std::nullopt;
       changed |= nodes.has_value();
       for (Node* each : nodes.value_or(Nodes{node})) graph.nodes.push_back(each);
     }

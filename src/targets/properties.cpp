@@ -227,12 +227,6 @@ Scalars sides(const Node& node) {
   return labels({{"rank", sides_differ_in_rank(node)}, {"shape", sides_differ(node, may_differ)}});
 }
 
-bool is_always_true(const Value* x, const Value* given) {
-  while (x != nullptr && x->producer != nullptr && x->producer->op == "Identity")
-    x = x->producer->inputs.at(0);
-  return x == nullptr || x == given || (x->constant && x->constant->integers() == Ints{1});
-}
-
 Scalars carries(const Node& node) {
   if (!node.bodies.contains("body") || node.inputs.size() < 2) return {};
   const Graph& body = node.bodies.at("body");
@@ -243,9 +237,7 @@ Scalars carries(const Node& node) {
     const TensorType& inner = body.inputs[i]->type;
     changes_shape |= !inner.ranked || inner != body.outputs[i - 1]->type;
   }
-  const bool has_condition =
-      !is_always_true(node.inputs[1], nullptr) ||
-      (node.inputs[1] != nullptr && !is_always_true(body.outputs[0], body.inputs[1]));
+  const bool has_condition = may_stop_early(node);
   const bool has_count = node.inputs[0] != nullptr;
   const bool stacks = node.outputs.size() + 2 > node.inputs.size();
   return labels(

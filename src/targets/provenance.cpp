@@ -50,6 +50,12 @@ bool may_be_negative(const Value* x, int depth) {
   return !is({"TopK"}) || x == node.outputs[0];
 }
 
+bool is_always_true(const Value* x, const Value* given) {
+  while (x != nullptr && x->producer != nullptr && x->producer->op == "Identity")
+    x = x->producer->inputs.at(0);
+  return x == nullptr || x == given || (x->constant && x->constant->integers() == Ints{1});
+}
+
 }  // namespace
 
 bool may_be_negative(const Value& x) { return may_be_negative(&x, 0); }
@@ -91,6 +97,12 @@ bool has_shapes_by_pass(const Graph& body) {
                              [&](const Value* x) { return contains(body.inputs, x); });
 }
 
+bool may_stop_early(const Node& loop) {
+  const Graph& body = loop.bodies.at("body");
+  return !is_always_true(loop.inputs.at(1), nullptr) ||
+         !is_always_true(body.outputs.at(0), body.inputs.at(1));
+}
+
 Ints unfed_inputs(const Node& loop) {
   const Graph& body = loop.bodies.at("body");
   const auto is_endless = [](const Value* count) {
@@ -101,9 +113,7 @@ Ints unfed_inputs(const Node& loop) {
   for (const int64_t i : {0, 1}) {
     if (loop.inputs.at(i) != nullptr && !is_endless(loop.inputs[i])) continue;
     // Only some runtimes let the body end a loop that was given no condition.
-    const Value* goes_on = body.outputs.at(0);
-    const bool may_end = !goes_on->constant || goes_on->constant->integers() != Ints{1};
-    bool is_read = contains(body.outputs, body.inputs.at(i)) || (i == 1 && may_end);
+    bool is_read = contains(body.outputs, body.inputs.at(i)) || (i == 1 && may_stop_early(loop));
     for_each_node(body,
                   [&](const Node& node) { is_read |= contains(node.inputs, body.inputs[i]); });
     if (is_read) found.push_back(i);

@@ -148,3 +148,33 @@ def test_a_size_that_passes_through_float64_is_refused_by_its_axis(tmp_path):
     path = saved(parsed(text, 17), tmp_path / "a.onnx")
     found = refusal(onnxport.convert, path, path, target="tensorrt-10")
     assert " at x.shape[0]=" in found.notes[0]
+
+
+@pytest.mark.parametrize("options", [{"target": "tensorrt-8.6"}, {"opset": 17}])
+def test_the_aspect_ratio_is_that_of_the_listed_axes(tmp_path, options):
+    text = """g (float[N,4,H,W] x) => (float[N,4,?,?] y) <int64[2] s = {9, 9}> {
+        y = Resize <mode = "linear", axes = [2, 3],
+                    keep_aspect_ratio_policy = "not_larger"> (x, , , s)
+    }"""
+    path, x = saved(parsed(text, 19), tmp_path / "a.onnx"), torch.randn(2, 4, 5, 7)
+    report = onnxport.convert(path, tmp_path / "b.onnx", verify=False, **options)
+    np.testing.assert_allclose(run(report.path, x)[0], run(path, x)[0], atol=1e-5, strict=True)
+
+
+def test_a_norm_of_nan_spreads_over_its_row(tmp_path):
+    text = "g (float[2,2] x) => (float[2,2] y) { y = LpNormalization(x) }"
+    path = saved(parsed(text, 17), tmp_path / "a.onnx")
+    onnxport.convert(path, path, target=without(tmp_path, "LpNormalization"), verify=False)
+    (y,) = run(path, torch.tensor([[1, np.nan], [0, 0]]))
+    np.testing.assert_array_equal(y, [[np.nan, np.nan], [0, 0]])
+
+
+def test_nested_loops_that_are_too_long_together_are_refused(tmp_path):
+    body = "b0 = Sin(a0)"
+    for i in range(3):
+        ports = f"(int64 i{i}, bool go{i}, float[2] a{i}) => (bool on{i}, float[2] b{i})"
+        graph = f"g{i} {ports} {{ on{i} = Identity(go{i})  {body} }}"
+        body = f"b{i + 1} = Loop(n, yes, a{i + 1}) <body = {graph}>"
+    text = f"g (float[2] a3) => (float[2] b3) <int64 n = {{1000}}, bool yes = {{1}}> {{ {body} }}"
+    path = saved(parsed(text, 17), tmp_path / "a.onnx")
+    assert refusal(onnxport.convert, path, path, target="tensorrt-7.0").code == "unfit-for-target"
