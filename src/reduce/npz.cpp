@@ -3,6 +3,7 @@
 #include <zip.h>
 
 #include <bit>
+#include <filesystem>
 
 namespace onnxport::reduce {
 namespace {
@@ -25,15 +26,7 @@ std::string npy(const std::string& type, const Ints& shape, std::string_view dat
 }
 
 std::u32string code_points(std::string_view utf8) {
-  std::u32string codes;
-  for (const unsigned char byte : utf8) {
-    if (byte >> 6 == 2 && !codes.empty()) {
-      codes.back() = codes.back() << 6 | (byte & 0x3f);
-    } else {
-      codes += byte & 0x7f >> std::countl_one(byte);
-    }
-  }
-  return codes;
+  return std::filesystem::path(std::u8string(utf8.begin(), utf8.end())).u32string();
 }
 
 std::string npy_of_strings(const Tensor& tensor) {

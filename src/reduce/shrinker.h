@@ -25,7 +25,7 @@ class Shrinker {
 
  private:
   /// Thrown when the time is over.
-  struct OutOfTime {};
+  struct OutOfTime : std::exception {};
 
   std::optional<Failure> test(Specimen& specimen, bool must_be_valid, bool& is_valid);
   bool keeps(Specimen candidate, bool is_resized = false);

@@ -50,7 +50,8 @@ std::vector<size_t> SteppedFile::sightings_of(const Value& value) const {
 
 void SteppedFile::walk(const Graph& graph) {
   const auto last = last_needs(graph);
-  for (const auto& [value, position] : last) known_.erase(value);  // from an earlier pass
+  // These are from an earlier pass.
+  std::erase_if(known_, [&](const auto& entry) { return last.contains(entry.first); });
   NodeList waiting;
   const auto run_before = [&](size_t position) {
     if (watcher_ != nullptr) run(waiting);
