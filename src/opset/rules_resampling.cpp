@@ -15,6 +15,7 @@ struct Stretch {
   Val scale;
   bool is_ratio;   // whether the scale stands for `to / from`
   Val start, end;  // of the region, if it is cropped
+  Val copies;      // 1 if the whole Resize is a copy and else 0, where the sizes decide that
 
   double growth() const { return scale->constant ? scale->constant->numbers()[0] : 1; }
 };
@@ -163,11 +164,25 @@ Val antialiased(Rewrite& n, Val x, const Stretch& s, Val positions) {
 }
 
 Val resampled(Rewrite& n, Val x, const Stretch& s) {
-  const Val positions = sample_positions(n, s);
+  Val positions = sample_positions(n, s);
+  if (s.copies)
+    positions = positions * (1 - s.copies) + cast(arange(s.to), DType::Float32) * s.copies;
   const auto filter = n.text("mode") == "nearest"                 ? nearest
                       : n.attribute<int64_t>("antialias", 0) != 0 ? antialiased
                                                                   : interpolated;
   return filter(n, x, s, positions);
+}
+
+/// Scales such as 1.1 leave short axes as they are. If no size changes, ONNX Runtime and PyTorch
+/// copy. From 1.5 on, only an axis of one entry stays, and any sampling copies that.
+void note_copying(std::vector<Stretch>& stretches) {
+  const auto may_stay = [](const Stretch& s) { return !s.is_ratio && s.growth() < 1.5; };
+  const auto must_change = [](const Stretch& s) { return s.start || s.growth() < 1; };
+  if (std::ranges::none_of(stretches, may_stay) || std::ranges::any_of(stretches, must_change))
+    return;
+  Val change = real(0);
+  for (const Stretch& s : stretches) change = change + op("Abs", {real(s.to) - real(s.from)});
+  for (Stretch& s : stretches) s.copies = 1 - minimum(change, 1);
 }
 
 Vals resample_with(Rewrite& n, Val (*along_axis)(Rewrite&, Val, const Stretch&)) {
@@ -175,10 +190,8 @@ Vals resample_with(Rewrite& n, Val (*along_axis)(Rewrite&, Val, const Stretch&))
   if (n.node.opset < 11 || !(is_nearest || is_float(n.operand(0).dtype()))) return {};
   const Val x = n.input(0);
   Val y = is_nearest ? x : full_precision(x), is_outside;
-  const std::vector<Stretch> stretches = stretches_of(n);
-  // Scales such as 1.1 leave short axes as they are. ONNX Runtime and PyTorch then copy.
-  if (std::ranges::all_of(stretches, [](const Stretch& s) { return s.from == s.to && !s.start; }))
-    return {x};
+  std::vector<Stretch> stretches = stretches_of(n);
+  note_copying(stretches);
   for (const Stretch& s : stretches) {
     y = along_axis(n, y, s);
     if (!s.start) continue;

@@ -118,12 +118,14 @@ def test_a_branch_that_runs_on_both_sides_is_noted_if_sizes_matter(tmp_path):
     )
 
 
-@pytest.mark.parametrize("mode", ["nearest", "linear"])
-def test_a_resize_that_changes_no_size_copies(tmp_path, mode):
-    text = f"""g (float[1,1,5,7] x) => (float[1,1,5,7] y) <float[4] s = {{1, 1, 1.1, 1.1}}> {{
+@pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_a_resize_that_changes_no_size_copies(tmp_path, mode, fixed):
+    text = f"""g (float[1,1,H,W] x) => (float[1,1,?,?] y) <float[4] s = {{1, 1, 1.1, 1.1}}> {{
         y = Resize <mode = "{mode}"> (x, , s)
     }}"""
-    assert_fitted(tmp_path, parsed(text, 18), "tensorrt-10")
+    sizes = [{"H": 5, "W": 7}, {"H": 5, "W": 12}, {"H": 13, "W": 12}]
+    assert_fitted(tmp_path, parsed(text, 18), "tensorrt-10", sizes, fixed)
 
 
 def test_a_mean_of_integers_is_not_taken_axis_by_axis(tmp_path):
