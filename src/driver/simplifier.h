@@ -13,7 +13,9 @@ class Simplifier {
       : model_(model), facts_(facts), options_(std::move(options)) {}
 
   /// The runtime's files go beside those of `staging`.
-  void fold_on(Runtime& runtime, const Staging& staging) { runtime_ = &runtime, staging_ = &staging; }
+  void fold_on(Runtime& runtime, const Staging& staging) {
+    runtime_ = &runtime, staging_ = &staging;
+  }
   void operator()(int opset, double added_bytes);
   bool changed_rounding() const { return changed_rounding_; }
 

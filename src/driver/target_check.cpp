@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "driver/inputs.h"
-#include "onnx/reader.h"
 #include "driver/simplifier.h"
+#include "onnx/reader.h"
 #include "support/faults.h"
 #include "support/progress.h"
 #include "targets/catalog.h"

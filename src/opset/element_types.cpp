@@ -22,7 +22,8 @@ const Rules::Ops kSignless = {"CumSum", "Einsum", "NonZero", "Trilu", "Where"};
 /// The types in which `op` may be computed instead of `from`, the best first.
 std::vector<TypeChange> substitutes(std::string_view op, std::string_view constraint, DType from) {
   // Runtimes without int64 have no axis that int32 cannot index.
-  if (constraint == "Tind") return {{from, from == DType::Int64 ? DType::Int32 : DType::Int64, true}};
+  if (constraint == "Tind")
+    return {{from, from == DType::Int64 ? DType::Int32 : DType::Int64, true}};
   if (from == DType::Float64) return {{from, DType::Float32, false}};
   if (!is_plain(from)) return {};
   if (is_float(from)) return {{from, DType::Float32, true}};

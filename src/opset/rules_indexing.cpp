@@ -87,22 +87,28 @@ template <Val (*way)(Rewrite&, const Scatter&)>
 Vals scatter(Rewrite& n) {
   const Val x = n.input(0);
   const auto [table, rows] =
-      n.node.op == "ScatterND" ? addressed_rows(x, n.input(1), 0)
-          : std::pair(flatten(x), element_offsets(x, n.input(1), from_front(n.integer("axis"), x.rank())));
+      n.node.op == "ScatterND"
+          ? addressed_rows(x, n.input(1), 0)
+          : std::pair(flatten(x),
+                      element_offsets(x, n.input(1), from_front(n.integer("axis"), x.rank())));
   const std::string reduction = n.attribute<std::string>("reduction", "none");
-  need(reduction == "none" || kCombine.contains(reduction), "the reduction `" + reduction + "` has no older form");
+  need(reduction == "none" || kCombine.contains(reduction),
+       "the reduction `" + reduction + "` has no older form");
   const Val updates = reshape(n.input(2), with(table.shape(), 0, rows.numel()));
   const Val y = way(n, {table, flatten(rows), updates, reduction});
   return y ? Vals{reshape(y, x.shape())} : Vals{};
 }
 
 Val write(Val into, Val positions, Val values, Attributes attributes = {}) {
-  return op("ScatterElements", {into, expand(along(positions, 0, into.rank()), values.shape()), values}, std::move(attributes));
+  return op("ScatterElements",
+            {into, expand(along(positions, 0, into.rank()), values.shape()), values},
+            std::move(attributes));
 }
 
 Val by_elements(Rewrite& n, const Scatter& s) {
   if (n.node.op != "ScatterND") return {};
-  return write(s.table, s.rows, s.updates, s.reduction == "none" ? Attributes{} : Attributes{{"reduction", s.reduction}});
+  return write(s.table, s.rows, s.updates,
+               s.reduction == "none" ? Attributes{} : Attributes{{"reduction", s.reduction}});
 }
 
 /// Sorting puts the updates of a row side by side, and the last of them takes in the others. The
@@ -111,13 +117,16 @@ Val by_sorting(Rewrite& n, const Scatter& s) {
   if (s.reduction == "none") return {};
   const Dim count = s.rows.numel(), size = s.table.dim(0);
   const std::string& combine = kCombine.at(s.reduction);
-  const DType holds_rows = size.is_constant() && size.integer() <= 1 << 24 ? DType::Float32 : DType::Float64;
-  const Val order = Builder::current().node("TopK", {cast(s.rows, holds_rows), sizes({count})}, {}, 2)[1];
+  const DType holds_rows =
+      size.is_constant() && size.integer() <= 1 << 24 ? DType::Float32 : DType::Float64;
+  const Val order =
+      Builder::current().node("TopK", {cast(s.rows, holds_rows), sizes({count})}, {}, 2)[1];
   const Val sorted = op("Gather", {s.rows, order});
   const Val totals = running(n, combine, op("Gather", {s.updates, order}), 0, sorted);
   const Val next = op("Gather", {concat({sorted, ints({-1})}, 0), arange(count) + 1});
-  const Val written = write(concat({s.table, totals}, 0), where(equal(sorted, next), arange(count) + size, sorted),
-                            op(combine, {op("Gather", {s.table, sorted}), totals}));
+  const Val written =
+      write(concat({s.table, totals}, 0), where(equal(sorted, next), arange(count) + size, sorted),
+            op(combine, {op("Gather", {s.table, sorted}), totals}));
   return slice(written, 0, 0, size);
 }
 
@@ -126,7 +135,8 @@ Val by_loop(Rewrite& n, const Scatter& s) {
   if (s.reduction == "none" || !n.may_loop()) return {};
   return n.loop(s.rows.numel(), {s.table}, [&](Val pass, const Vals& state) -> Vals {
     const Val row = op("Gather", {s.rows, unsqueeze(pass, 0)});
-    const Val next = op(kCombine.at(s.reduction), {op("Gather", {state[0], row}), op("Gather", {s.updates, unsqueeze(pass, 0)})});
+    const Val next = op(kCombine.at(s.reduction), {op("Gather", {state[0], row}),
+                                                   op("Gather", {s.updates, unsqueeze(pass, 0)})});
     return {scalar(1, DType::Bool), write(state[0], row, next)};
   })[0];
 }
@@ -143,7 +153,8 @@ Val by_matching(Rewrite& n, const Scatter& s) {
   if (s.reduction == "none") {
     const Val numbered = cast(matches, DType::Float32) * cast(arange(count) + 1, DType::Float32);
     const Val last = cast(reduce("ReduceMax", numbered, {1}, false), DType::Int64);
-    return op("Gather", {concat({s.table, s.updates}, 0), where(last > 0, last + (size - 1), arange(size))});
+    return op("Gather",
+              {concat({s.table, s.updates}, 0), where(last > 0, last + (size - 1), arange(size))});
   }
   const Val flags = reshape(matches, Dims{size, count} + Dims(s.table.rank() - 1, 1));
   const bool is_sum = s.reduction == "add", is_product = s.reduction == "mul";
@@ -178,7 +189,8 @@ void add_indexing_rules(Rules& rules) {
   rules.formula({"Slice"}, slice_by_gather);
   rules.formula({"GatherElements"}, gather_elements);
   rules.formula({"GatherND"}, gather_nd);
-  for (const Rule way : {scatter<by_elements>, scatter<by_sorting>, scatter<by_loop>, scatter<by_matching>})
+  for (const Rule way :
+       {scatter<by_elements>, scatter<by_sorting>, scatter<by_loop>, scatter<by_matching>})
     rules.formula({"ScatterElements", "ScatterND"}, way);
   for (const int since : {18, 29})
     rules.down({"ScatterElements", "ScatterND"}, since, older_reductions);

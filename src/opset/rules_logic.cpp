@@ -17,7 +17,9 @@ Vals without_constant_flags(Rewrite& n) {
   const Vals results = n.again(mapped(inputs, [&](Val x) {
     if (!is_constant_flag(x)) return x;
     const Tensor numbers = Tensor::of(DType::Float32, x->constant->shape(), x->constant->numbers());
-    return typed("Greater", {Builder::current().constant(numbers), scalar(Expr::real(0.5), DType::Float32)}, {}, x->type);
+    return typed("Greater",
+                 {Builder::current().constant(numbers), scalar(Expr::real(0.5), DType::Float32)},
+                 {}, x->type);
   }));
   results[0]->type = n.node.outputs[0]->type;
   return results;
@@ -28,7 +30,10 @@ Vals in_numbers(Rewrite& n) {
   const Val a = as_number(n.any_rank(0));
   if (n.node.op == "Not") return {as_flag(1 - a)};
   const Val b = as_number(n.any_rank(1)), differ = (a - b) * (a - b);
-  return {as_flag(n.node.op == "And" ? a * b : n.node.op == "Or" ? a + b : n.node.op == "Xor" ? differ : 1 - differ)};
+  return {as_flag(n.node.op == "And"   ? a * b
+                  : n.node.op == "Or"  ? a + b
+                  : n.node.op == "Xor" ? differ
+                                       : 1 - differ)};
 }
 
 /// Picks each element from both sides joined. Multiplying by the flags would spread NaN.
@@ -38,7 +43,8 @@ Vals where_by_gather(Rewrite& n) {
   const auto places_in = [&](Val x) { return reshape(arange(x.numel()), x.shape()); };
   const Val yes = places_in(n.input(1)), no = places_in(n.input(2)) + n.input(1).numel();
   const Val places = no + (yes - no) * cast(n.input(0), DType::Int64);
-  return {op("Gather", {concat({flatten(n.input(1)), flatten(n.input(2))}, 0), expand(places, shape)})};
+  return {
+      op("Gather", {concat({flatten(n.input(1)), flatten(n.input(2))}, 0), expand(places, shape)})};
 }
 
 Vals is_inf_in_float32(Rewrite& n) {
@@ -50,7 +56,8 @@ Vals is_inf_in_float32(Rewrite& n) {
 
 Vals equal_integers(Rewrite& n) {
   const Val a = n.any_rank(0), b = n.any_rank(1);
-  if (!n.has_limits() || !is_plain(a.dtype()) || is_float(a.dtype()) || a.dtype() == DType::Bool) return {};
+  if (!n.has_limits() || !is_plain(a.dtype()) || is_float(a.dtype()) || a.dtype() == DType::Bool)
+    return {};
   return {~((a < b) | (a > b))};
 }
 

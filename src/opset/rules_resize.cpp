@@ -67,8 +67,7 @@ Vals to_first_resize(Rewrite& n) {
   const std::string mode = n.text("mode"), coordinates = n.text(kCoordinates),
                     rounding = n.text("nearest_mode");
   const bool is_centred = coordinates == "half_pixel" || coordinates == "pytorch_half_pixel";
-  const bool repeats = is_centred && rounding.starts_with("round") &&
-                       all_scales(scales, is_whole);
+  const bool repeats = is_centred && rounding.starts_with("round") && all_scales(scales, is_whole);
   const bool rounds_alike = n.predates(11) ||
                             (rounding == "floor" && all_scales(scales, enlarges)) ||
                             (rounding == "ceil" && all_scales(scales, shrinks));
@@ -134,19 +133,26 @@ Vals without_symmetry(Rewrite& n) {
 Vals in_plainer_mode(Rewrite& n) {
   if (!n.has_limits() || !n.node.outputs[0]->type.ranked) return {};
   const Dims &before = n.node.inputs[0]->type.shape, &after = n.node.outputs[0]->type.shape;
-  const auto all_axes_are = [&](const auto& test) { return std::ranges::equal(before, after, test); };
-  const auto is_longer_than_one = [&](Dim from, Dim to) { return from == to || (to.is_constant() && to.integer() > 1); };
+  const auto all_axes_are = [&](const auto& test) {
+    return std::ranges::equal(before, after, test);
+  };
+  const auto is_longer_than_one = [&](Dim from, Dim to) {
+    return from == to || (to.is_constant() && to.integer() > 1);
+  };
   const auto is_multiple = [](Dim from, Dim to) {
     return std::ranges::any_of(iota(1, 65), [&](int64_t factor) { return to == factor * from; });
   };
   const std::string coordinates = n.text(kCoordinates);
-  const bool has_whole_factors = is_empty(n.operand(3)) ? all_scales(n.operand(2), is_whole) : all_axes_are(is_multiple);
+  const bool has_whole_factors =
+      is_empty(n.operand(3)) ? all_scales(n.operand(2), is_whole) : all_axes_are(is_multiple);
   Attributes attributes = n.node.attributes;
-  if (n.text("mode") == "nearest" && has_whole_factors && n.text("nearest_mode").starts_with("round") &&
+  if (n.text("mode") == "nearest" && has_whole_factors &&
+      n.text("nearest_mode").starts_with("round") &&
       (coordinates == "half_pixel" || coordinates == "pytorch_half_pixel")) {
     attributes[kCoordinates] = "asymmetric";
     attributes["nearest_mode"] = "floor";
-  } else if (coordinates == "pytorch_half_pixel" && (has_whole_factors || all_axes_are(is_longer_than_one))) {
+  } else if (coordinates == "pytorch_half_pixel" &&
+             (has_whole_factors || all_axes_are(is_longer_than_one))) {
     attributes[kCoordinates] = "half_pixel";
   } else {
     return {};
@@ -164,7 +170,8 @@ Vals with_full_inputs(Rewrite& n) {
   const Val scales = by_sizes ? scales_for_sizes(n) : n.operand(2);
   // A rounded scale would move samples that lie exactly on an entry.
   if (by_sizes && n.text("mode") == "nearest" && !all_scales(scales, is_whole)) return {};
-  const Val all = Builder::current().constant(Tensor::of(DType::Float32, {2 * rank}, Ints(rank, 0) + Ints(rank, 1)));
+  const Val all = Builder::current().constant(
+      Tensor::of(DType::Float32, {2 * rank}, Ints(rank, 0) + Ints(rank, 1)));
   return {typed("Resize", {n.input(0), all, scales}, n.node.attributes, n.node.outputs[0]->type)};
 }
 

@@ -2,7 +2,6 @@
 
 #include <zip.h>
 
-#include <bit>
 #include <filesystem>
 
 namespace onnxport::reduce {

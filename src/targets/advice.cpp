@@ -51,12 +51,15 @@ bool works_at_fixed_sizes(Model& model, Facts& facts, const Profile& profile, in
   if (is_whole_loop(node)) {
     const Graph& body = node.bodies.at("body");
     const Node* test = body.outputs[0]->producer;
-    const bool passes_it_on = test != nullptr && test->op == "Identity" && test->inputs[0] == body.inputs[1];
+    const bool passes_it_on =
+        test != nullptr && test->op == "Identity" && test->inputs[0] == body.inputs[1];
     return follows_from_sizes(node.inputs[0]) && follows_from_sizes(node.inputs[1]) &&
-           (node.inputs[1] == nullptr || body.outputs[0] == body.inputs[1] || passes_it_on || follows_from_sizes(body.outputs[0]));
+           (node.inputs[1] == nullptr || body.outputs[0] == body.inputs[1] || passes_it_on ||
+            follows_from_sizes(body.outputs[0]));
   }
   try {
-    return has_form<EarlyLimits>(model, facts, profile, opset, at_fixed_sizes(model, node, facts.point()));
+    return has_form<EarlyLimits>(model, facts, profile, opset,
+                                 at_fixed_sizes(model, node, facts.point()));
   } catch (const Error&) {
     return false;
   }

@@ -101,13 +101,16 @@ class Fitter {
   Ranges declared_ranges() const {
     Ranges ranges = facts_.ranges();
     for (auto& [name, range] : ranges)
-      if (is_anonymous(Expr::symbol(name))) range = how_.ranges.contains(name) ? how_.ranges.at(name) : Range();
+      if (is_anonymous(Expr::symbol(name)))
+        range = how_.ranges.contains(name) ? how_.ranges.at(name) : Range();
     return ranges;
   }
 
   /// Nothing checks a file's ranges, so formulas learn from them only which axes are never empty.
   Facts facts_for_formulas() const {
-    if (std::ranges::none_of(facts_.ranges(), [](const auto& entry) { return is_anonymous(Expr::symbol(entry.first)); }))
+    if (std::ranges::none_of(facts_.ranges(), [](const auto& entry) {
+          return is_anonymous(Expr::symbol(entry.first));
+        }))
       return facts_;
     Ranges ranges = declared_ranges();
     for (auto& [name, range] : ranges) range = {std::min<int64_t>(range.low, 1)};

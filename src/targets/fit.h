@@ -11,7 +11,8 @@ struct Fitting {
   /// Exactly this one, if set.
   std::optional<int64_t> opset;
   /// Runs between `opset::raise` and `opset::lower`, and may be empty if the graph's types are
-  /// known. Folding one node may add `added_bytes` to the file, or the usual amount if that is more.
+  /// known. Folding one node may add `added_bytes` to the file, or the usual amount if that is
+  /// more.
   std::function<void(int opset, double added_bytes)> simplify;
   /// The user's ranges, by the symbols in the inputs' shapes.
   Ranges ranges;

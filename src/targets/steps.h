@@ -14,7 +14,8 @@ using Notes = std::vector<std::string>;
 std::vector<opset::Failure> fit_guards(Model& model, Guard form, Notes& notes);
 
 /// The nodes that turn float64 into a size or a condition, if float32 gives another in `ranges`.
-std::vector<opset::Failure> sizes_that_need_doubles(Model& model, const Ranges& ranges, const Facts& facts);
+std::vector<opset::Failure> sizes_that_need_doubles(Model& model, const Ranges& ranges,
+                                                    const Facts& facts);
 /// The nodes with a float64 constant that would become 0. Their formulas count on that precision.
 std::vector<opset::Failure> constants_that_need_doubles(Model& model);
 /// Computes in float32 all that was in float64.

@@ -26,10 +26,4 @@ struct Example {
 /// The code of the Error for a node of the user's that the runtime does not have.
 constexpr std::string_view kLacksCustomNode = "lacks-custom-node";
 
-/// Runs `file` and `source` on the examples, of which the first is the one that was captured, and
-/// on other values and sizes. Throws Error at the first difference.
-Verification verify(const std::filesystem::path& file, const Capture& capture,
-                    const Signature& signature, const std::vector<Example>& examples,
-                    Source& source, Runtime& runtime);
-
 }  // namespace onnxport
