@@ -16,6 +16,7 @@
 #include "driver/verify.h"
 #include "support/errors.h"
 #include "support/progress.h"
+#include "support/spelling.h"
 
 namespace onnxport {
 namespace {
@@ -183,6 +184,25 @@ bool wants_json(const std::vector<std::string>& arguments) {
   return std::ranges::find(arguments, "--json") < std::ranges::find(arguments, "--");
 }
 
+/// For a command line that cannot be parsed: the command or option that may have been meant.
+std::string advice_for(const CLI::App& app) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  std::vector<std::string> known;
+  if (chosen.empty())
+    for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+  const CLI::App& reader = chosen.empty() ? app : *chosen.front();
+  for (const CLI::Option* option : reader.get_options())
+    if (!option->get_group().empty())
+      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  std::string see =
+      fmt::format("see `onnxport {}--help`", chosen.empty() ? "" : reader.get_name() + " ");
+  for (const std::string& word : app.remaining(true))
+    if (const auto meant = nearest_word(word.substr(0, word.find('=')), known);
+        meant && (chosen.empty() || word.starts_with('-')))
+      return fmt::format("did you mean `{}`? Otherwise {}", *meant, see);
+  return see;
+}
+
 Outcome failure(const Error& error, bool json) {
   const std::vector<Diagnostic> all = diagnostics_of(error);
   return {static_cast<int>(error.diagnostic.fault), json ? to_json(all) + "\n" : "",
@@ -223,10 +243,7 @@ Outcome run_command(const std::vector<std::string>& arguments, Host& host) {
     app.exit(request, text);
     return {.out = text.str()};
   } catch (const CLI::ParseError& error) {
-    const std::string command = chosen() != nullptr ? chosen()->name() + " " : "";
-    return failure(
-        Error("usage", "{}", error.what()).help("see `onnxport " + command + "--help`").usage(),
-        json);
+    return failure(Error("usage", "{}", error.what()).help(advice_for(app)).usage(), json);
   } catch (const Error& error) {
     return failure(error, json);
   } catch (const Interrupted&) {

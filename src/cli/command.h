@@ -17,7 +17,6 @@ class Command {
   virtual ~Command() = default;
 
   bool is_chosen() const { return command_.parsed(); }
-  const std::string& name() const { return command_.get_name(); }
   virtual Outcome perform(Host& host, bool json) = 0;
 
  protected:

@@ -61,6 +61,19 @@ Texts check_names(const Graph& graph, size_t state, const AxisRequests& axes) {
   });
 }
 
+void set_label(Value& port, size_t axis, const std::string& label) {
+  Declaration declaration = declaration_of(port);
+  (*declaration.shape)[axis].label = label;
+  port.declared = std::make_shared<const Declaration>(std::move(declaration));
+}
+
+/// Otherwise they would show the size's own name, which need not be the input's label.
+void label_outputs(Graph& graph, Dim size, const std::string& label) {
+  for (Value* output : graph.outputs)
+    for (size_t axis = 0; axis < output->type.shape.size(); ++axis)
+      if (output->type.shape[axis] == size) set_label(*output, axis, label);
+}
+
 }  // namespace
 
 Texts input_names(const Texts& own, size_t state, const ExportOptions& options) {
@@ -93,9 +106,8 @@ Texts label_axes(Graph& graph, size_t state, const AxisRequests& axes) {
       const Dim dim = port->type.shape[axis];
       if (dim.is_constant() || meanings.try_emplace(request.label, dim).first->second != dim)
         continue;
-      Declaration declaration = declaration_of(*port);
-      (*declaration.shape)[axis].label = request.label;
-      port->declared = std::make_shared<const Declaration>(std::move(declaration));
+      set_label(*port, axis, request.label);
+      if (on_inputs) label_outputs(graph, dim, request.label);
     }
   return notes;
 }

@@ -1,5 +1,7 @@
 #include "support/diagnostic.h"
 
+#include <optional>
+
 namespace onnxport {
 
 std::string Location::brief() const { return line > 0 ? fmt::format("{}:{}", file, line) : ""; }
@@ -39,6 +41,19 @@ Error&& Error::usage() {
   return std::move(*this);
 }
 
+namespace {
+
+/// The character at the start of `text`, if it makes a terminal reorder what follows.
+std::optional<unsigned> direction_control(std::string_view text) {
+  if (text.size() < 3 || text[0] != '\xe2') return std::nullopt;
+  const auto byte = [&](size_t i) -> unsigned { return static_cast<unsigned char>(text[i]); };
+  if (byte(1) == 0x80 && byte(2) >= 0xaa && byte(2) <= 0xae) return 0x2000 + byte(2) - 0x80;
+  if (byte(1) == 0x81 && byte(2) >= 0xa6 && byte(2) <= 0xa9) return 0x2040 + byte(2) - 0x80;
+  return std::nullopt;
+}
+
+}  // namespace
+
 std::string printable(std::string_view text) {
   std::string out;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -47,6 +62,9 @@ std::string printable(std::string_view text) {
     if (byte == 0xc2 && next >= 0x80 && next < 0xa0) {  // a C1 control in UTF-8
       out += fmt::format("\\x{:02x}", next);
       ++i;
+    } else if (const std::optional<unsigned> control = direction_control(text.substr(i))) {
+      out += fmt::format("\\u{:04x}", *control);
+      i += 2;
     } else if (byte < 0x20 || byte == 0x7f) {
       out += byte == '\n' || byte == '\t' ? " " : fmt::format("\\x{:02x}", byte);
     } else {

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 
@@ -30,6 +32,14 @@ fs::path written_for(const fs::path& path, std::error_code& error) {
   return target.parent_path() == folder ? target : folder / whole.filename();
 }
 
+/// Code, weights and examples, by their names. One is the destination only by a slip, as when
+/// arguments are swapped. The inputs of a reduced file are our own.
+bool is_source_material(const fs::path& path) {
+  constexpr std::array kEndings = {".py",          ".pt",  ".pth", ".pt2", ".ckpt",
+                                   ".safetensors", ".npy", ".npz", ".json"};
+  return std::ranges::count(kEndings, path.extension()) > 0 && path.stem().extension() != ".inputs";
+}
+
 }  // namespace
 
 Staging::Staging(const fs::path& destination) {
@@ -39,6 +49,11 @@ Staging::Staging(const fs::path& destination) {
   if (!destination_.has_filename()) throw cannot_write(destination, "it names no file");
   if (fs::exists(destination_, error)) {
     if (!fs::is_regular_file(destination_)) throw cannot_write(destination, "not a regular file");
+    if (is_source_material(destination_))
+      throw Error("cannot-write", "the output would replace `{}`, which is named like code or data",
+                  destination.string())
+          .help("check the order of the arguments, and choose another name for the output")
+          .usage();
     if (access(destination_.c_str(), W_OK) != 0) throw cannot_write(destination);
   }
   std::string pattern = (destination_.parent_path() / ".onnxport-XXXXXX").string();

@@ -242,3 +242,20 @@ def test_a_cache_may_start_empty(path):
 def test_a_refusal_speaks_of_dynamic_axes(path):
     said = refusal(Call(torch.squeeze), torch.randn(1, 3), path, dynamic_axes={"x": [0]})
     assert said.help.startswith("do not make axis 0 of `x` dynamic, or give an example")
+
+
+def test_an_output_that_is_not_listed_has_the_label_of_its_input(path):
+    x, axes = torch.ones(2, 3), {"x": {0: "batch size"}, "y": {0: "batch size"}}
+    export(Sum(), (x, x), path, dynamic_axes=axes)
+    assert ports(path) == {name: ["batch size", 3] for name in ("x", "y", "output")}
+
+
+def test_a_program_does_not_pass_off_a_later_export_as_its_own(path):
+    x = torch.ones(2)
+    program = export(nn.ReLU(), x, path)
+    program.save(path)
+    assert program.model_proto.graph.node[0].op_type == "Relu"
+    export(nn.Tanh(), x, path)
+    for use in (lambda: program(x), lambda: program.model, lambda: program.save(io.BytesIO())):
+        with pytest.raises(onnxport.Error, match="was changed"):
+            use()

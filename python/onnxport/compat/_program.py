@@ -19,6 +19,13 @@ if TYPE_CHECKING:
     import torch
 
 
+def _version_of(path: Path) -> tuple[int, int, int] | None:
+    if not path.exists():
+        return None
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
 class Program:
     """An exported file. `report` says what the export found, and what it verified."""
 
@@ -30,6 +37,7 @@ class Program:
         weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
         self.report = export_in(self._scratch)
         self._path = self.report.path.absolute()
+        self._version = _version_of(self._path)
         self._keywords = keywords
         self._session: Any = None
 
@@ -38,7 +46,7 @@ class Program:
         """The graph as the `onnx_ir` package holds it. Edits to it are saved, and not verified."""
         import onnx_ir
 
-        return onnx_ir.from_proto(load_proto(self._path))
+        return onnx_ir.from_proto(load_proto(self._exported()))
 
     @property
     def model_proto(self) -> "onnx.ModelProto":
@@ -88,6 +96,8 @@ class Program:
         layout = bool(external_data), bool(keep_initializers_as_inputs)
         if isinstance(destination, str | os.PathLike):
             _native.copy_model(self._file(), destination, *layout)
+            if Path(destination).resolve() == self._path.resolve():
+                self._version = _version_of(self._path)
             return
         with tempfile.TemporaryDirectory() as folder:
             _native.copy_model(self._file(), Path(folder, "model"), *layout)
@@ -96,9 +106,15 @@ class Program:
             with Path(folder, "model").open("rb") as file:
                 shutil.copyfileobj(file, destination)
 
+    def _exported(self) -> Path:
+        if _version_of(self._path) != self._version:
+            message = f"`{self.report.path}` was changed or removed after this export wrote it"
+            raise _native.error("cannot-read", message, "export each model to a path of its own")
+        return self._path
+
     def _file(self) -> Path:
         if "model" not in vars(self):
-            return self._path
+            return self._exported()
         import onnx_ir
 
         edited = self._scratch / "edited.onnx"
