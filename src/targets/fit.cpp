@@ -144,18 +144,19 @@ class Fitter {
     LoopSurvey(model_, any_sizes).visit(model_.graph);
   }
 
-  /// Moves to `other` if no more nodes have to be rebuilt there. An export is always moved.
+  /// Moves to the profile's own opset if that saves a node from being rebuilt.
   void prefer(int other) {
-    const auto foreign_in = [&](int opset) {
-      const ProfileLimits limits(profile_, opset);
+    if (other == opset_ || !model_.opsets.contains("")) return;
+    const ProfileLimits here(profile_, opset_), there(profile_, other);
+    const auto is_native = [&](Node& node, const ProfileLimits& limits, int opset) {
       opset::Context context{model_, facts_, model_.opsets.at(""), &limits};
-      size_t count = 0;
-      for_each_node(model_.graph,
-                    [&](Node& node) { count += opset::is_native(context, node, opset) ? 0 : 1; });
-      return count;
+      return opset::is_native(context, node, opset);
     };
-    if (other != opset_ && model_.opsets.contains("") && foreign_in(other) < foreign_in(opset_))
-      opset_ = other;
+    bool saves = false;
+    for_each_node(model_.graph, [&](Node& node) {
+      saves = saves || (!is_native(node, here, opset_) && is_native(node, there, other));
+    });
+    if (saves) opset_ = other;
   }
 
   Error refusal() const {

@@ -156,9 +156,10 @@ def test_check_gives_each_reason_once(tmp_path):
 
 
 def test_convert_prefers_the_opset_in_which_the_operator_is_right(tmp_path):
-    path = saved(parsed(SAMPLE, 20), tmp_path / "a.onnx")
+    text = SAMPLE.replace("y = GridSample(x,", "a = Gelu(x)  b = Gelu(a)  y = GridSample(b,")
+    path = saved(parsed(text, 20), tmp_path / "a.onnx")
     report = onnxport.convert(path, tmp_path / "b.onnx", target="tensorrt-10")
-    assert (report.opset, report.nodes) == (19, 2)
+    assert (report.opset, report.fit.rebuilt) == (19, {"Gelu": 2})
     report = onnxport.convert(path, tmp_path / "b.onnx", target="tensorrt-10", opset=20)
     assert report.fit.rebuilt == {"GridSample": 1}
 
