@@ -69,7 +69,7 @@ std::vector<Inputs> inputs_to_try(const Graph& graph, const ReduceOptions& optio
                                accepted.push_back({sizes, feed});
                                return true;
                              });
-    if (!is_accepted)
+    if (!is_accepted || (is_on_trial && accepted.back().sizes != guesses[0]))
       rejected.push_back({guesses[0], maker.feed(guesses[0], aim, Integers::ByRole)});
   }
   return is_on_trial || accepted.empty() ? accepted + rejected : accepted;

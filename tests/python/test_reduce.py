@@ -203,3 +203,10 @@ def test_the_source_cannot_be_the_output(path):
     (link := path.with_name("link.onnx")).symlink_to(saved(layers(at1="Tanh"), path))
     for output in (path, link):
         assert refusal(onnxport.reduce, path, output, command=HAS_TANH).code == "cannot-write"
+
+
+def test_a_file_that_is_frozen_at_a_batch_of_one_fails_at_another(reduced):
+    text = """g (float[B,8] x) => (float[1,8] y) <int64[2] one = {1, 8}> {
+        a = Relu(x)  b = Reshape(a, one)  y = Tanh(b)
+    }"""
+    assert reduced(parsed(text)).operators == {"Reshape": 1}

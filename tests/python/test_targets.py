@@ -267,3 +267,10 @@ def test_the_build_command_keeps_the_types_of_a_half_file(path):
     options = {"target": "tensorrt-10", "precision": "fp16"}
     report = onnxport.export(torch.nn.Linear(64, 64), torch.randn(2, 64), path, **options)
     assert report.fit.build.split(" ")[2] == "--stronglyTyped"
+
+
+def test_a_result_that_may_be_empty_is_refused_for_mnn_unless_that_is_lifted(tmp_path):
+    model, x = Call(lambda x: x[x > 0]), torch.randn(4)
+    assert "may be empty" in refusal(exported, model, x, tmp_path, target="mnn").notes[0]
+    target = profile(tmp_path, extends="mnn", lifts=["empty-results"])
+    assert "NonZero" in count_operators(exported(model, x, tmp_path, target=target))
