@@ -68,7 +68,7 @@ CASES = [
     (18, 9, ROWS, "a, y = Split <axis = -1, num_outputs = 2> (x)"),
     (18, 9, ROWS, "y = CenterCropPad <axes = [1, 2]> (x, {6, 5})"),
     (18, 11, "int32[N,W] x, int32[W] z", "y = BitwiseXor(x, z)"),
-    (18, 10, "int64[N,W] i, float[N,W] u", 'y = ScatterElements <axis = 1, reduction = "max"> (d, i, u)  d = Tile(u, {1, 3})'),
+    (18, 9, "int64[N,W] i, float[N,W] u", 'y = ScatterElements <axis = 1, reduction = "max"> (d, i, u)  d = Tile(u, {1, 3})'),
     (18, 9, "int64[3,1] i, float[3,W] u", 'y = ScatterND <reduction = "add"> (d, i, u)  d = Tile(u, {4, 1})'),
     (18, 7, "float[N,8,6] x", "y = Col2Im(x, {3, 4}, {2, 2})"),
     (19, 9, ROWS, 'y = Pad <mode = "wrap"> (x, {2, 3}, , {-1})'),

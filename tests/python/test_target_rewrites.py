@@ -78,7 +78,7 @@ FILTERS = [
 EXTENTS = [", {1.0, 1.0, 2.0, 3.0}", ", {1.0, 1.0, 0.6, 1.7}", ", , s"]
 
 
-@pytest.mark.parametrize(("coordinates", "mode"), itertools.product(COORDINATES, FILTERS))
+@pytest.mark.parametrize(("coordinates", "mode"), [*itertools.product(COORDINATES, FILTERS)])
 def test_resize_in_every_mode(tmp_path, coordinates, mode):
     gathering = without(tmp_path, "Resize")
     multiplying = without(tmp_path, "Resize", "Gather", "Slice", name="small", fixed_sizes=True)
