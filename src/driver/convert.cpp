@@ -110,8 +110,7 @@ class Conversion {
       return;
     }
     // Each call of a function has ranges of its own.
-    if (is_half_ && !model_.functions.empty())
-      opset::inline_calls(model_, mapped(model_.functions, [](const Function& f) { return &f; }));
+    if (is_half_ && !model_.functions.empty()) opset::inline_all_calls(model_);
     Facts facts = facts_of_inputs(model_.graph);
     SimplifyOptions how = options_.rewriting;
     how.exact = exact_;
@@ -149,8 +148,8 @@ class Conversion {
     Verification done = target_.verified(*runtime_, compare);
     report_.notes.emplace_back(
         "ONNX Runtime's nearest Resize rounds away from some entries that samples lie on exactly; "
-        "the "
-        "file follows ONNX's definition there, and was compared with the source doing the same");
+        "the file follows ONNX's definition there, and was compared with the source doing the "
+        "same");
     return done;
   }
 

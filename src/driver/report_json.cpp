@@ -1,20 +1,13 @@
-#include <nlohmann/json.hpp>
-
 #include "check/check.h"
 #include "driver/report.h"
 #include "driver/targeting.h"
 #include "half/report.h"
+#include "inspect/json_parts.h"
 
 namespace onnxport {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-std::string dumped(const Json& json) {
-  return json.dump(2, ' ', true, Json::error_handler_t::replace);
-}
-
-Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json location_json(const Location& where) {
   if (where.line == 0 && where.module.empty()) return nullptr;
@@ -22,13 +15,7 @@ Json location_json(const Location& where) {
       {"path", where.path}, {"line", where.line}, {"module", where.module}, {"text", where.text}};
 }
 
-Json axis_json(Dim dim) { return dim.is_constant() ? Json(dim.integer()) : Json(dim.str()); }
-
-Json port_json(const Port& port) {
-  return {{"name", port.name},
-          {"dtype", name_of(port.type.dtype)},
-          {"shape", port.type.ranked ? Json(mapped(port.type.shape, axis_json)) : Json()}};
-}
+Json own_port_json(const Port& port) { return port_json(port.name, port.type); }
 
 Json source_json(const SourceFile& source) {
   return {{"path", source.path.string()},
@@ -138,8 +125,8 @@ std::string to_json(const Report& report) {
        {"target", report.target},
        {"fit", report.fit ? fit_json(*report.fit) : Json()},
        {"precision", report.half ? half_json(*report.half) : Json()},
-       {"inputs", mapped(report.inputs, port_json)},
-       {"outputs", mapped(report.outputs, port_json)},
+       {"inputs", mapped(report.inputs, own_port_json)},
+       {"outputs", mapped(report.outputs, own_port_json)},
        {"ranges", ranges_json(report.ranges)},
        {"requirements", mapped(report.requirements, requirement_json)},
        {"guarded", mapped(report.guarded, &Expr::str)},

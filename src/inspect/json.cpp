@@ -1,25 +1,12 @@
-#include <nlohmann/json.hpp>
-
 #include "inspect/changes.h"
+#include "inspect/json_parts.h"
 
 namespace onnxport {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-std::string dumped(const Json& json) {
-  return json.dump(2, ' ', true, Json::error_handler_t::replace);
-}
-
-Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-Json axis_json(Dim dim) { return dim.is_constant() ? Json(dim.integer()) : Json(dim.str()); }
-
-Json port_json(const Inspection::Port& port) {
-  return {{"name", port.name},
-          {"dtype", name_of(port.type.dtype)},
-          {"shape", port.type.ranked ? Json(mapped(port.type.shape, axis_json)) : Json()}};
-}
+Json own_port_json(const Inspection::Port& port) { return port_json(port.name, port.type); }
 
 Json quantity_json(const Quantity& quantity) {
   return {{"formula", quantity.formula},
@@ -50,8 +37,8 @@ Json inspection_json(const Inspection& file) {
           {"opset", file.opset},
           {"producer", or_null(file.producer)},
           {"sizes", sizes},
-          {"inputs", mapped(file.inputs, port_json)},
-          {"outputs", mapped(file.outputs, port_json)},
+          {"inputs", mapped(file.inputs, own_port_json)},
+          {"outputs", mapped(file.outputs, own_port_json)},
           {"requirements", file.requirements},
           {"operators", operators},
           {"parameters",

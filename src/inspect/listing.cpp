@@ -51,7 +51,7 @@ void inline_functions(Model& model) {
     where.module += (where.module.empty() ? "" : ".") + std::string(node.op_type());
     node.where = std::make_shared<Location>(where);
   });
-  opset::inline_calls(model, mapped(model.functions, [](const Function& each) { return &each; }));
+  opset::inline_all_calls(model);
 }
 
 Dim shown_size(Dim size) { return is_anonymous(size) ? Expr::symbol("?") : size; }

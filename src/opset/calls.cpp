@@ -99,4 +99,8 @@ void inline_calls(Model& model, const std::vector<const Function*>& functions) {
   Inliner(model, functions).run();
 }
 
+void inline_all_calls(Model& model) {
+  inline_calls(model, mapped(model.functions, [](const Function& each) { return &each; }));
+}
+
 }  // namespace onnxport::opset

@@ -1,6 +1,5 @@
 // What `reduce` did, as text and as JSON.
-#include <nlohmann/json.hpp>
-
+#include "inspect/json_parts.h"
 #include "reduce/reduce.h"
 
 namespace onnxport {
@@ -58,7 +57,7 @@ std::string to_json(const Reduction& reduction) {
                      {"attempts", reduction.attempts},
                      {"finished", reduction.finished},
                      {"notes", reduction.notes}};
-  return json.dump(2, ' ', true, Json::error_handler_t::replace);
+  return dumped(json);
 }
 
 }  // namespace onnxport

@@ -68,8 +68,7 @@ class Fitter {
 
   void meet_limits() {
     done_.changed = true;
-    if (!model_.functions.empty())
-      opset::inline_calls(model_, mapped(model_.functions, [](const Function& f) { return &f; }));
+    if (!model_.functions.empty()) opset::inline_all_calls(model_);
     if (how_.simplify) settle_loops();
     simplify();
     if (!how_.opset && profile_.opset) prefer(within_opsets(*profile_.opset));
